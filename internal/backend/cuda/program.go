@@ -3,7 +3,6 @@ package cuda
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"runtime"
 	"slices"
 
@@ -72,22 +71,6 @@ func (p *program) prepare() error {
 		return err
 	}
 	return d.wait()
-}
-
-// translate rewrites the plan into steps that the GPU can run.
-func (p *program) translate() error {
-	var hoisted []compile.Step
-	for _, list := range []*[]compile.Step{&p.plan.Steps, &p.plan.Setup} {
-		r := &router{Device: p.device, made: bufferSet{}, used: bufferSet{}}
-		steps, err := r.route(*list)
-		if err != nil {
-			return err
-		}
-		maps.Copy(p.halves, r.chooseHalves(steps))
-		steps, more := addTwins(steps, p.halves, list == &p.plan.Steps)
-		*list, hoisted = generate(append(steps, hoisted...), p.halves), more
-	}
-	return nil
 }
 
 func (p *program) allocate(buffers []*compile.Buffer) (err error) {
