@@ -84,8 +84,10 @@ func or[T any](value *T, otherwise T) T {
 func moments(kind string, first float32, params []*Param) []*Param {
 	list := make([]*Param, len(params))
 	for i, p := range params {
-		v := graph.Variable{Name: "optimizer." + kind + "." + p.Name, Shape: p.Shape, Data: slices.Repeat([]float32{first}, len(p.Data))}
-		list[i] = &Param{Variable: v, Buffer: true}
+		list[i] = &Param{Variable: *graph.NewVariable("optimizer."+kind+"."+p.Name, p.Shape...), Buffer: true}
+		if first != 0 { // untouched pages of zeros take no memory
+			Constant(float64(first))(nil, list[i].Data)
+		}
 	}
 	return list
 }
