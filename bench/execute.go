@@ -6,16 +6,23 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 )
 
+func (b *bench) command(name string, args ...string) *exec.Cmd {
+	command := exec.Command(name, args...)
+	command.Env = slices.Concat(os.Environ(), b.environment, []string{"SYRINX_CACHE=" + b.dir})
+	return command
+}
+
 // execute returns a command's output and its peak memory in MiB.
 func (b *bench) execute(name string, args ...string) (output []byte, peak int64, err error) {
 	var stderr bytes.Buffer
-	command := exec.Command(name, args...)
-	command.Env, command.Stderr = append(os.Environ(), "SYRINX_CACHE="+b.dir), &stderr
+	command := b.command(name, args...)
+	command.Stderr = &stderr
 	if b.gpu {
 		stop, err := watchGPU()
 		if err != nil {

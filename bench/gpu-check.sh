@@ -221,7 +221,7 @@ use_torch_libraries
 export SYRINX_TEST_BIN=$bin SYRINX_TEST_GPU=1 # a missing GPU then fails the tests, where it would skip them
 case ${1:-} in
 bench) measure bench "${@:2}" ;;
-profile) measure profile -profile "${@:2}" ;;
+profile) measure profile -job profile "${@:2}" ;;
 train) train "${@:2}" ;;
 '') checks conformance+full_size+golden+sanitizer workers+commands ;;
 *) checks "$@" ;;

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -17,32 +18,42 @@ import (
 const rate, hop, mels = 22050, 256, 80
 
 func (b *bench) baseline(w workload, job, mode string) (r result, err error) {
-	output, _, err := b.execute(b.python, "bench/torch_baseline.py", job, w.name, "--mode", mode, "--runs", fmt.Sprint(b.runs))
+	output, _, err := b.execute(b.python, "bench/torch_baseline.py", job, w.model, "--mode", mode, "--r", fmt.Sprint(w.r), "--runs", fmt.Sprint(b.runs))
 	if err != nil {
 		return r, fmt.Errorf("%w\nThe baseline needs PyTorch; name a Python that has it with PYTHON=", err)
 	}
 	return r, json.Unmarshal(output, &r)
 }
 
-// train takes step_ms from a real run, with data loading and logging, on clips of noise.
-func (b *bench) train(w workload, flags ...string) (r result, err error) {
-	batch, symbols, frames := w.cpuBatch, 100, 400
+// training returns the flags of a run of so many steps on clips of noise, in a new folder.
+func (b *bench) training(w workload, steps int) ([]string, error) {
+	batch, symbols, frames := b.batch(w)*b.workers, 100, 400
 	if b.gpu {
-		batch, symbols, frames = w.gpuBatch, 160, 800
+		symbols, frames = 160, 800
+	}
+	if batch == 0 {
+		return nil, errors.New("it is timed only on a GPU")
 	}
 	corpus := filepath.Join(b.dir, w.name+"-corpus")
-	if err := writeCorpus(corpus, batch, symbols, frames); err != nil {
-		return r, err
-	}
 	settings := []string{"data_path=" + corpus, fmt.Sprint("seq_len=", w.samples), "steps_to_start_discriminator=0"}
 	if w.samples == 0 {
-		settings = []string{fmt.Sprintf(`datasets=[{"path": %q}]`, corpus), "r=2", "gradual_training=[]", "tail_steps=0"}
+		settings = []string{fmt.Sprintf(`datasets=[{"path": %q}]`, corpus), fmt.Sprint("r=", w.r), "gradual_training=[]", "tail_steps=0",
+			"max_decoder_steps=800"}
 	}
-	// A GPU launches its first step kernel by kernel, and captures the second.
-	const warmUp = 2
-	args := []string{"--config", "recipes/ljspeech/" + w.recipe, "--workers", "1", "--steps", fmt.Sprint(warmUp + b.runs), "--out", b.folder(w)}
+	args := []string{"--config", "recipes/ljspeech/" + w.recipe, "--workers", fmt.Sprint(b.workers), "--steps", fmt.Sprint(steps), "--out", b.folder(w)}
 	for _, setting := range append(settings, fmt.Sprint("global_batch_size=", batch), "run_eval=false", "test_delay_epochs=1000", "audio.do_trim_silence=false") {
 		args = append(args, "--set", setting)
+	}
+	return args, errors.Join(os.RemoveAll(b.folder(w)), writeCorpus(corpus, batch, symbols, frames))
+}
+
+// train takes step_ms from a real run, with data loading and logging.
+func (b *bench) train(w workload, flags ...string) (r result, err error) {
+	// A GPU launches its first step kernel by kernel, and captures the second.
+	const warmUp = 2
+	args, err := b.training(w, warmUp+b.runs)
+	if err != nil {
+		return r, err
 	}
 	if _, r.PeakMiB, err = b.execute("bin/distribute", append(args, flags...)...); err != nil {
 		return r, err
@@ -67,17 +78,27 @@ func (b *bench) train(w workload, flags ...string) (r result, err error) {
 
 func (b *bench) folder(w workload) string { return filepath.Join(b.dir, w.name) }
 
-// vocode times the whole command on 800 frames, from its start to the written file.
-func (b *bench) vocode(w workload) (r result, err error) {
+// synthesis returns the arguments with which tts runs a trained model: a vocoder on 800 frames, or Tacotron2 on 160 symbols.
+func (b *bench) synthesis(w workload) ([]string, error) {
 	const frames = 800
-	in := filepath.Join(b.dir, "mel.npy")
-	if err := audio.WriteMel(in, audio.Spectrogram{Frames: frames, Bands: mels, Data: noise(frames*mels, 0)}); err != nil {
+	in, out := filepath.Join(b.dir, "mel.npy"), filepath.Join(b.dir, "out.wav")
+	if w.samples == 0 {
+		return []string{"--model_path", b.folder(w), "--text", text(160), "--out_path", out}, nil
+	}
+	mel := audio.Spectrogram{Frames: frames, Bands: mels, Data: noise(frames*mels, 0)}
+	return []string{"vocode", "--vocoder_path", b.folder(w), in, out}, audio.WriteMel(in, mel)
+}
+
+// vocode times the whole command, from its start to the written file.
+func (b *bench) vocode(w workload) (r result, err error) {
+	args, err := b.synthesis(w)
+	if err != nil {
 		return r, err
 	}
 	var times []float64
 	for range 1 + b.runs {
 		start := time.Now()
-		if _, r.PeakMiB, err = b.execute("bin/tts", "vocode", "--vocoder_path", b.folder(w), in, filepath.Join(b.dir, "out.wav")); err != nil {
+		if _, r.PeakMiB, err = b.execute("bin/tts", args...); err != nil {
 			return r, err
 		}
 		times = append(times, time.Since(start).Seconds()*1000)
@@ -86,14 +107,17 @@ func (b *bench) vocode(w workload) (r result, err error) {
 	return r, nil
 }
 
-// writeCorpus makes clips of so many frames, whose text has so many symbols with its end symbol.
+// text has so many symbols, with its end symbol.
+func text(symbols int) string { return strings.Repeat("abcdefghij", symbols)[:symbols-1] }
+
+// writeCorpus makes clips of so many symbols and frames.
 func writeCorpus(dir string, clips, symbols, frames int) error {
 	if err := os.MkdirAll(filepath.Join(dir, "wavs"), 0o777); err != nil {
 		return err
 	}
 	var manifest strings.Builder
 	for i := range clips {
-		fmt.Fprintf(&manifest, "%d|%s\n", i, strings.Repeat("abcdefghij", symbols)[:symbols-1])
+		fmt.Fprintf(&manifest, "%d|%s\n", i, text(symbols))
 		if err := audio.WriteWAV(filepath.Join(dir, "wavs", fmt.Sprint(i, ".wav")), noise((frames-1)*hop, i), rate, audio.PCM16); err != nil {
 			return err
 		}

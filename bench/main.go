@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -15,16 +16,18 @@ import (
 
 // A workload is a recipe at the shapes of the baseline's model of that name.
 type workload struct {
-	name, recipe       string
-	cpuBatch, gpuBatch int
-	samples            int // in a vocoder's segment
+	name, model, recipe string
+	cpuBatch, gpuBatch  int // 0 leaves it out
+	samples             int // in a vocoder's segment
+	r                   int // Tacotron2's frames per decoder step
 }
 
 var workloads = []workload{
-	{"pwgan", "pwgan.json", 2, 6, 25600},
-	{"mb-melgan", "multiband_melgan.json", 8, 64, 16384},
-	{"hifigan", "hifigan.json", 2, 16, 8192},
-	{"tacotron2", "tacotron2.json", 8, 64, 0},
+	{"pwgan", "pwgan", "pwgan.json", 2, 6, 25600, 0},
+	{"mb-melgan", "mb-melgan", "multiband_melgan.json", 8, 64, 16384, 0},
+	{"hifigan", "hifigan", "hifigan.json", 2, 16, 8192, 0},
+	{"tacotron2", "tacotron2", "tacotron2.json", 8, 64, 0, 2},
+	{"tacotron2-r1", "tacotron2", "tacotron2.json", 0, 64, 0, 1},
 }
 
 // A result is the median time of a job, and its peak memory: resident on a CPU, the device's on a GPU.
@@ -34,9 +37,10 @@ type result struct {
 }
 
 type bench struct {
-	python, dir  string
-	gpu, profile bool
-	runs         int
+	python, dir   string
+	gpu           bool
+	runs, workers int
+	environment   []string // added to that of the commands
 }
 
 func main() {
@@ -44,50 +48,71 @@ func main() {
 	var b bench
 	flag.StringVar(&b.python, "python", "python3", "a Python that has PyTorch")
 	flag.IntVar(&b.runs, "runs", 5, "timed runs of each job, after one to warm up")
-	flag.BoolVar(&b.profile, "profile", false, "in place of the table, print each training step's time and profile; needs no Python")
+	flag.IntVar(&b.workers, "workers", 1, "workers in a plan, each with the whole batch")
+	job := flag.String("job", "compare", `what to do with each model:
+compare  time it beside PyTorch
+profile  print its training step's time and profile
+plan     list what a GPU would launch to train and synthesise; needs g++, but no GPU`)
 	flag.Parse()
-	if err := b.run(flag.Args()); err != nil {
+	if err := b.run(*job, flag.Args()); err != nil {
 		log.Fatal("bench: ", err)
 	}
 }
 
-func (b *bench) run(names []string) error {
+func (b *bench) run(jobName string, names []string) (err error) {
 	for _, name := range names {
 		if !slices.ContainsFunc(workloads, func(w workload) bool { return w.name == name }) {
-			return fmt.Errorf("there is no model %q; use pwgan, mb-melgan, hifigan or tacotron2", name)
+			return fmt.Errorf("there is no model %q; use pwgan, mb-melgan, hifigan, tacotron2 or tacotron2-r1", name)
 		}
 	}
-	gpus, err := cuda.Devices()
-	if err != nil {
-		return err
-	}
-	b.gpu = len(gpus) > 0
 	if b.dir, err = os.MkdirTemp("", "syrinx-bench"); err != nil {
 		return err
 	}
 	defer os.RemoveAll(b.dir)
-	job := b.explain
-	if !b.profile {
-		job = b.compare
-		fmt.Println("| Model | Job | Baseline | PyTorch ms | Syrinx ms | Speed-up | PyTorch MiB | Syrinx MiB |\n|---|---|---|---|---|---|---|---|")
+	job, err := b.start(jobName)
+	if err != nil {
+		return err
 	}
 	for _, w := range workloads {
-		if len(names) == 0 || slices.Contains(names, w.name) {
-			if err := job(w); err != nil {
-				return fmt.Errorf("%s: %w", w.name, err)
+		if slices.Contains(names, w.name) || len(names) == 0 && b.batch(w) > 0 {
+			if failure := job(w); failure != nil { // which must not cost the other models their turn
+				err = errors.Join(err, fmt.Errorf("%s: %w", w.name, failure))
 			}
 		}
 	}
-	return nil
+	return err
+}
+
+// start prepares a job, and returns its part for one model.
+func (b *bench) start(job string) (func(workload) error, error) {
+	gpus, err := cuda.Devices()
+	if err != nil {
+		return nil, err
+	}
+	b.gpu = len(gpus) > 0
+	switch job {
+	case "compare":
+		fmt.Println("| Model | Job | Baseline | PyTorch ms | Syrinx ms | Speed-up | PyTorch MiB | Syrinx MiB |\n|---|---|---|---|---|---|---|---|")
+		return b.compare, nil
+	case "profile":
+		return b.explain, nil
+	case "plan":
+		return b.plan, b.emulate()
+	}
+	return nil, fmt.Errorf("there is no job %q; see -help", job)
+}
+
+func (b *bench) batch(w workload) int {
+	if b.gpu {
+		return w.gpuBatch
+	}
+	return w.cpuBatch
 }
 
 // explain trains twice, because profiling slows a step.
 func (b *bench) explain(w workload) error {
 	ours, err := b.train(w)
 	if err != nil {
-		return err
-	}
-	if err := os.RemoveAll(b.folder(w)); err != nil {
 		return err
 	}
 	if _, err := b.train(w, "--profile"); err != nil {

@@ -2,6 +2,7 @@ package profile
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -14,8 +15,13 @@ type Roofline struct {
 	Bytes float64 // read and written by a large copy
 }
 
-// floor is the least time that a step's calls could take, in seconds.
-func (r Roofline) floor(t Timing) float64 {
+// String names the peaks.
+func (r Roofline) String() string {
+	return fmt.Sprintf("%.0f GFLOP/s or %.4g GB/s, whichever is longer", r.FLOP/1e9, r.Bytes/1e9)
+}
+
+// Floor is the least time that a step's calls could take, in seconds.
+func (r Roofline) Floor(t Timing) float64 {
 	return float64(t.Calls) * max(float64(t.FLOP)/r.FLOP, float64(t.Bytes)/r.Bytes)
 }
 

@@ -57,11 +57,7 @@ func cut(steps []compile.Step, after [][]int) []*stage {
 
 func (p *program) capture() (err error) {
 	d, steps := p.device, p.plan.Steps
-	accesses := make([][]access, len(steps))
-	for i, step := range steps {
-		accesses[i] = p.accesses(step)
-	}
-	after := dependencies(accesses)
+	after := p.dependencies()
 	p.replay = &replay{arena: d.arena.base, timed: d.Profiling(), stages: cut(steps, after)}
 	for _, s := range p.replay.stages {
 		if isExchange(steps[s.first]) && !p.replay.timed {

@@ -12,7 +12,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/backend/cuda/nv"
@@ -36,32 +35,6 @@ type Options struct {
 	Precision string
 	// Group holds the workers that AllSum adds over, all of which must call New. Nil means this one alone.
 	Group collective.Group
-}
-
-// debugVariable names the environment variable that lists debugging switches.
-const debugVariable = "SYRINX_CUDA_DEBUG"
-
-type switches struct {
-	serial bool // no CUDA graphs; wait for each step, so that an error names it
-	linear bool // CUDA graphs in which no steps overlap
-	noDNN  bool // generated kernels for all convolutions
-}
-
-func parseSwitches(list string) (switches, error) {
-	var s switches
-	for _, word := range strings.FieldsFunc(strings.ToLower(list), func(r rune) bool { return r == ',' || r == ' ' }) {
-		switch word {
-		case "serial":
-			s.serial = true
-		case "linear":
-			s.linear = true
-		case "nocudnn":
-			s.noDNN = true
-		default:
-			return s, fmt.Errorf("%s has %q; it takes serial, linear and nocudnn, separated by commas", debugVariable, word)
-		}
-	}
-	return s, nil
 }
 
 // laneCount is the number of streams over which a capture spreads independent steps.
@@ -148,6 +121,7 @@ func (d *Device) start(group collective.Group) (err error) {
 		}
 	}
 	d.atClose(d.freeMemory)
+	d.debug.plan = d.debug.plan && group.Rank() == 0 // the others' are the same
 	if err := d.startKernels(); err != nil || group.Size() == 1 {
 		return err
 	}

@@ -16,21 +16,25 @@ type access struct {
 
 // accesses covers all that a step touches, in all its iterations if it is a loop.
 func (p *program) accesses(step compile.Step) []access {
-	iterations := 1
-	if loop, ok := step.(*compile.Loop); ok {
-		iterations = loop.Steps
-	}
 	var list []access
 	reads := len(step.Reads())
 	for i, v := range compile.Views(step) {
 		low, high := kernel.Extent(*v)
-		travel := (iterations - 1) * v.PerStep
+		travel := (iterations(step) - 1) * v.PerStep
 		low, high = max(low+min(travel, 0), 0), min(high+max(travel, 0)+1, v.Buffer.Size)
 		if low < high {
 			list = append(list, access{p.address(v.Buffer, low), p.address(v.Buffer, high), i >= reads})
 		}
 	}
 	return list
+}
+
+func (p *program) dependencies() [][]int {
+	accesses := make([][]access, len(p.plan.Steps))
+	for i, step := range p.plan.Steps {
+		accesses[i] = p.accesses(step)
+	}
+	return dependencies(accesses)
 }
 
 // dependencies returns, for each step, the earlier ones that must finish first, in ascending order. It goes by

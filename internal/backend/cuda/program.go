@@ -3,6 +3,7 @@ package cuda
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 
@@ -152,6 +153,9 @@ func (p *program) Run(inputs map[string][]float32) ([][]float32, error) {
 // start queues one run.
 func (p *program) start() error {
 	d := p.device
+	if !p.warm && d.debug.plan {
+		fmt.Fprintln(os.Stderr, p.formatPlan())
+	}
 	if !p.warm || d.debug.serial {
 		err := p.issue(p.plan.Steps, d.stream)
 		p.warm = err == nil

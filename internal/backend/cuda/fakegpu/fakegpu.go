@@ -25,6 +25,8 @@ import (
 const (
 	// Capability is every GPU's compute capability, 90 unless set.
 	Capability = "FAKEGPU_CAPABILITY"
+	// Dry, when set, checks each call but compiles and computes nothing, so that full-size models take seconds.
+	Dry = "FAKEGPU_DRY"
 	// Memory is every GPU's size in bytes, 16 GiB unless set.
 	Memory = "FAKEGPU_MEMORY"
 	// RefuseConvolutions, when set, leaves cuDNN with no algorithm for any problem.
@@ -50,21 +52,27 @@ func Install(t testing.TB, gpus int) string {
 	if _, err := exec.LookPath("g++"); err != nil || runtime.GOOS != "linux" {
 		t.Skip("emulating a GPU needs Linux and g++")
 	}
-	image, err := build()
+	dir := t.TempDir()
+	environment, err := Write(dir, gpus)
 	if err != nil {
 		t.Fatal(err)
 	}
-	dir := t.TempDir()
-	if err := write(dir, image); err != nil {
-		t.Fatal(err)
+	for name, value := range environment {
+		t.Setenv(name, value)
 	}
-	t.Setenv(nv.PathVariable, dir)
 	t.Setenv("SYRINX_CACHE", t.TempDir())
-	t.Setenv("FAKEGPU_DIR", dir)
-	t.Setenv("FAKEGPU_COUNT", strconv.Itoa(gpus))
 	t.Setenv("CUDA_VISIBLE_DEVICES", "") // restores the variable afterwards
 	os.Unsetenv("CUDA_VISIBLE_DEVICES")
 	return dir
+}
+
+// Write puts the libraries in an empty folder, and returns the environment in which a process has so many GPUs.
+func Write(dir string, gpus int) (map[string]string, error) {
+	image, err := build()
+	if err != nil {
+		return nil, err
+	}
+	return map[string]string{nv.PathVariable: dir, "FAKEGPU_DIR": dir, "FAKEGPU_COUNT": strconv.Itoa(gpus)}, write(dir, image)
 }
 
 func write(dir string, image []byte) error {

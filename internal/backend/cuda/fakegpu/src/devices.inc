@@ -82,9 +82,10 @@ API cuMemAlloc_v2(char **p, size_t bytes) {
   size_t free, total, size = roundUp(bytes, 256), span = roundUp(size, guard);
   cuMemGetInfo_v2(&free, &total);
   if (size > free) return 2;
-  char *base = (char *)mmap(0, span + guard, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  char *base = (char *)mmap(0, span + guard, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   mprotect(base + span, guard, PROT_NONE);
-  *p = (char *)memset(base + span - size, 0xff, size);
+  *p = base + span - size;
+  if (!dry()) memset(*p, 0xff, size);
   allocated += allocations[*p] = size;
   return 0;
 }

@@ -36,6 +36,8 @@ static long setting(const char *name, long otherwise) {
   return value && *value ? atol(value) : otherwise;
 }
 
+static bool dry() { return getenv("FAKEGPU_DRY"); }
+
 static bool aligned(const void *p, size_t bytes) { return size_t(p) % bytes == 0; }
 
 #include "devices.inc"

@@ -37,6 +37,7 @@ API nvrtcDestroyProgram(std::string **program) { return delete *program, 0; }
 // Workers compile the same sources at the same time, so the first does it for all.
 API nvrtcCompileProgram(std::string *program, int, char **) {
   std::string source = *program, header = std::string(getenv("FAKEGPU_DIR")) + "/src/kernel.h";
+  if (dry()) return 0;
   *program += ".so";
   int lock = open((source + ".lock").c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0600);
   while (flock(lock, LOCK_EX) && errno == EINTR) {}
@@ -61,10 +62,12 @@ API nvrtcGetProgramLog(std::string *program, char *out) { return nvrtcGetCUBIN(p
 
 API cuModuleLoadData(void **module, const char *path) {
   REQUIRE(context);
-  return (*module = dlopen(path, RTLD_NOW)) ? 0 : 200;
+  return dry() || (*module = dlopen(path, RTLD_NOW)) ? 0 : 200;
 }
-API cuModuleUnload(void *module) { return dlclose(module); }
+API cuModuleUnload(void *module) { return dry() ? 0 : dlclose(module); }
 API cuModuleGetFunction(Kernel **kernel, void *module, const char *name) {
+  static Kernel idle{};
+  if (dry()) return *kernel = &idle, 0;
   return (*kernel = (Kernel *)dlsym(module, (std::string("about_") + name).c_str())) ? 0 : 500;
 }
 

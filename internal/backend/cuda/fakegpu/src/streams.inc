@@ -27,7 +27,7 @@ struct Event {
   std::chrono::steady_clock::duration time{};
 };
 
-static int enqueue(Stream *s, Work work) {
+static int submit(Stream *s, Work work) {
   REQUIRE(context && s);
   if (!s->capture) return s->queue.push_back(work), 0;
   s->capture->work.push_back(work);
@@ -35,6 +35,9 @@ static int enqueue(Stream *s, Work work) {
   s->tail = {int(s->capture->work.size()) - 1};
   return 0;
 }
+
+// enqueue is submit for work that computes.
+static int enqueue(Stream *s, Work work) { return submit(s, dry() ? Work([] {}) : work); }
 
 API cuStreamCreate(Stream **s, unsigned) { return *s = new Stream, 0; }
 API cuStreamDestroy_v2(Stream *s) { return delete s, 0; }
@@ -44,14 +47,14 @@ API cuStreamQuery(Stream *s) {
   return s->runUpTo(s->queue.size()), 0;
 }
 API cuStreamSynchronize(Stream *s) { return cuStreamQuery(s); }
-API cuMemcpyHtoDAsync_v2(void *to, void *from, size_t n, Stream *s) { return enqueue(s, [=] { memcpy(to, from, n); }); }
-API cuMemcpyDtoHAsync_v2(void *to, void *from, size_t n, Stream *s) { return enqueue(s, [=] { memcpy(to, from, n); }); }
+API cuMemcpyHtoDAsync_v2(void *to, void *from, size_t n, Stream *s) { return submit(s, [=] { memcpy(to, from, n); }); }
+API cuMemcpyDtoHAsync_v2(void *to, void *from, size_t n, Stream *s) { return submit(s, [=] { memcpy(to, from, n); }); }
 
 API cuEventCreate(Event **e, unsigned) { return *e = new Event, 0; }
 API cuEventDestroy_v2(Event *e) { return delete e, 0; }
 API cuEventRecordWithFlags(Event *e, Stream *s, unsigned external) {
   REQUIRE(external == !!s->capture);
-  return enqueue(s, [=] { e->time = std::chrono::steady_clock::now().time_since_epoch(); });
+  return submit(s, [=] { e->time = std::chrono::steady_clock::now().time_since_epoch(); });
 }
 API cuEventElapsedTime(float *milliseconds, Event *start, Event *end) {
   REQUIRE(start->time.count() && start->time <= end->time);
@@ -62,7 +65,7 @@ API cuStreamWaitEvent(Stream *s, Event *e, unsigned) {
   REQUIRE(e->stream);
   if (!e->capture && !s->capture) {
     s->stalled |= e->stream->stalled;
-    return enqueue(s, [at = *e] { at.stream->runUpTo(at.position); });
+    return submit(s, [at = *e] { at.stream->runUpTo(at.position); });
   }
   REQUIRE(e->capture && (!s->capture || s->capture == e->capture));
   s->capture = e->capture;
@@ -109,7 +112,7 @@ API cuGraphInstantiateWithFlags(std::vector<Work> **exec, Graph *g, unsigned lon
   return 0;
 }
 API cuGraphLaunch(std::vector<Work> *exec, Stream *s) {
-  return enqueue(s, [=] { for (auto &work : *exec) work(); });
+  return submit(s, [=] { for (auto &work : *exec) work(); });
 }
 API cuGraphDestroy(Graph *g) { return delete g, 0; }
 API cuGraphExecDestroy(std::vector<Work> *exec) { return delete exec, 0; }

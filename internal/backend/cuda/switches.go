@@ -1,0 +1,43 @@
+package cuda
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// debugVariable names the environment variable that lists debugging switches.
+const debugVariable = "SYRINX_CUDA_DEBUG"
+
+type switches struct {
+	plan    bool // print each program's plan before its first run
+	serial  bool // no CUDA graphs; wait for each step, so that an error names it
+	linear  bool // CUDA graphs in which no steps overlap
+	noDNN   bool // generated kernels for all convolutions
+	noMerge bool // a launch for each step
+	noMMA   bool // no tensor cores in generated kernels
+}
+
+func (s *switches) byWord() map[string]*bool {
+	return map[string]*bool{
+		"plan":    &s.plan,
+		"serial":  &s.serial,
+		"linear":  &s.linear,
+		"nocudnn": &s.noDNN,
+		"nomerge": &s.noMerge,
+		"nomma":   &s.noMMA,
+	}
+}
+
+func parseSwitches(list string) (s switches, err error) {
+	byWord := s.byWord()
+	for _, word := range strings.FieldsFunc(strings.ToLower(list), func(r rune) bool { return r == ',' || r == ' ' }) {
+		if byWord[word] == nil {
+			return s, fmt.Errorf("%s has %q; it takes %s, separated by commas",
+				debugVariable, word, strings.Join(slices.Sorted(maps.Keys(byWord)), ", "))
+		}
+		*byWord[word] = true
+	}
+	return s, nil
+}
