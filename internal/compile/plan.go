@@ -93,7 +93,7 @@ func Lower(g *graph.Graph, outputs []graph.Value, options Options) (*Plan, error
 		return nil, err
 	}
 	o := newOptimizer(plan, options)
-	plan.Setup, plan.Steps = o.optimize(plan.Setup), o.optimize(plan.Steps)
+	plan.Setup, plan.Steps = o.optimize(plan.Setup), recompute(o.optimize(plan.Steps))
 	return plan, nil
 }
 
