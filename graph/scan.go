@@ -20,8 +20,9 @@ type Loop struct {
 	body    []Value
 	next    map[Value]Value
 	steps   map[Value]Value
-	node    Value // set once the step has ended
-	adjoint *Loop // set while the gradient's step is being built
+	node    Value         // set once the step has ended
+	adjoint *Loop         // set while the gradient's step is being built
+	kept    map[Value]int // keptFor's results
 }
 
 // Scan starts a loop from step 0 up.

@@ -9,7 +9,7 @@ func (l *Loop) gradients(given []contribution, wanted func(Value) bool) map[Valu
 	g := l.graph
 	back := g.Scan(l.Steps)
 	back.Backward = !l.Backward
-	l.adjoint = back
+	l.adjoint, l.kept = back, map[Value]int{}
 
 	var outputs, seeds, reached []Value
 	finals := map[Value]Value{}
@@ -83,14 +83,6 @@ func (l *Loop) sources(values []Value, wanted func(Value) bool) []Value {
 	return sources
 }
 
-// recall returns a value of the step as the gradient's step sees it.
-func (l *Loop) recall(x Value) Value {
-	if x.Op.IsView() {
-		return l.graph.node(x.Op, x.Shape, x.Attr, x.In...)
-	}
-	return l.adjoint.Step(l.Stack(x))
-}
-
 // total prepares the sum of x over all steps. A weight's gradient becomes one
 // product after the loop; anything else is added up in a state.
 func (l *Loop) total(x Value) (take func() Value) {
@@ -112,6 +104,7 @@ func (l *Loop) total(x Value) (take func() Value) {
 		}
 	}
 	defer g.Exact()()
+	defer g.Promptly()() // so that it joins the kernel that makes x
 	sum := l.Carry(g.Zeros(x.Shape...))
 	l.Next(sum, sum.Add(x))
 	return func() Value { return l.Final(sum) }
