@@ -23,6 +23,9 @@ type DDP struct {
 // leaves as soon as it is complete, which a GPU overlaps with the backward pass.
 func (d DDP) Gradients(g *graph.Graph, phase int, b Batch) Result {
 	r := d.Model.Gradients(g, phase, b)
+	if d.Workers == 1 { // a bucket would take its memory as soon as its first gradient exists
+		return r
+	}
 	defer g.Scope("exchange")()
 	defer g.Exact()()
 	defer g.Promptly()()
