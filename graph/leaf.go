@@ -19,7 +19,9 @@ type Variable struct {
 
 // NewVariable returns a variable full of zeros. Read reports an impossible shape.
 func NewVariable(name string, shape ...int) *Variable {
-	return &Variable{Name: name, Shape: shape, Data: make([]float32, max(Shape(shape).Size(), 0))}
+	const vector = 16 // a device that computes in Data itself may read so far past its end
+	size := max(Shape(shape).Size(), 0)
+	return &Variable{Name: name, Shape: shape, Data: make([]float32, size, size+vector)}
 }
 
 // Input returns a tensor whose elements are handed to each run under this name.

@@ -33,7 +33,9 @@ type Options struct {
 func (o Options) openDevice(halfWeights bool) (graph.Device, error) {
 	switch o.Precision {
 	case "", "bf16", "fp16", "fp32":
-		return device.Open(device.Options{Kind: o.Device, Precision: o.Precision, HalfWeights: halfWeights && o.Precision != "fp32"})
+		return device.Open(device.Options{
+			Kind: o.Device, Precision: o.Precision, HalfWeights: halfWeights && o.Precision != "fp32", Borrow: true,
+		})
 	}
 	return nil, fmt.Errorf("--precision is %q; use bf16 or fp32", o.Precision)
 }

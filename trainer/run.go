@@ -119,6 +119,7 @@ func runAs(worker *launch.Worker, script Script, options Options, out io.Writer)
 	if err := r.plan(); err != nil {
 		return err
 	}
+	r.tightenCollector()
 	return r.train()
 }
 
@@ -169,6 +170,7 @@ func (r *run) openDevice() (err error) {
 	}
 	r.device, err = device.Open(device.Options{
 		Kind: kind, GPU: r.worker.GPU, Precision: r.config.Precision, Threads: r.worker.Threads, Group: r.worker.Group,
+		Borrow: true,
 	})
 	return err
 }

@@ -4,12 +4,16 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/syrinx-tts/syrinx/graph"
+	"github.com/syrinx-tts/syrinx/internal/atomicfile"
 	"github.com/syrinx-tts/syrinx/internal/checkpoint"
 	"github.com/syrinx-tts/syrinx/internal/launch"
 	"github.com/syrinx-tts/syrinx/nn"
@@ -46,7 +50,19 @@ func (r *run) pullWeights() error {
 	if err := r.writing.wait(); err != nil {
 		return err
 	}
-	return r.device.Pull(nn.Variables(r.model.Params())...)
+	return r.pull(nn.Variables(r.model.Params()))
+}
+
+// A peeker is a device that computes in the host's copies. They show its values only until its next run.
+type peeker interface {
+	Peek(variables ...*graph.Variable) error
+}
+
+func (r *run) pull(variables []*graph.Variable) error {
+	if device, ok := r.device.(peeker); ok {
+		return device.Peek(variables...)
+	}
+	return r.device.Pull(variables...)
 }
 
 // pullAndWrite is save for a first worker that cannot count on the others.
@@ -62,7 +78,7 @@ func (r *run) pullAndWrite() error {
 func (r *run) write() error {
 	params := slices.Clone(r.model.Params())
 	for _, phase := range r.phases {
-		if err := r.device.Pull(phase.Optimizer.Variables()...); err != nil {
+		if err := r.pull(phase.Optimizer.Variables()); err != nil {
 			return err
 		}
 		params = append(params, phase.Optimizer.State()...)
@@ -72,8 +88,10 @@ func (r *run) write() error {
 		return err
 	}
 	doubtful := r.state.Streak > 0 // such weights must not push out the last good ones
+	_, fleeting := r.device.(peeker)
+	finish := r.begin(checkpoint.Name(file.Step), file, fleeting)
 	r.writing.start(func() error {
-		if err := checkpoint.Write(filepath.Join(r.folder, checkpoint.Name(file.Step)), file); err != nil || doubtful {
+		if err := finish(); err != nil || doubtful {
 			return err
 		}
 		return checkpoint.Prune(r.folder, file.Step, r.config.SaveNCheckpoints)
@@ -94,19 +112,31 @@ func (r *run) saveBest() error {
 	if err != nil {
 		return err
 	}
-	// The hooks run next, and are free to change the host's copies.
-	for name, t := range file.Tensors {
-		file.Tensors[name] = nn.Tensor{Shape: t.Shape, Data: slices.Clone(t.Data)}
+	const fleeting = true // the hooks run next, and are free to change the host's copies
+	numbered := func() error { return nil }
+	if r.config.SaveAllBest {
+		numbered = r.begin(fmt.Sprint("best_model_", file.Step, checkpoint.Extension), file, fleeting)
 	}
-	r.writing.start(func() error {
-		if r.config.SaveAllBest {
-			if err := checkpoint.Write(filepath.Join(r.folder, fmt.Sprint("best_model_", file.Step, checkpoint.Extension)), file); err != nil {
-				return err
-			}
-		}
-		return checkpoint.Write(filepath.Join(r.folder, checkpoint.BestName), file)
-	})
+	latest := r.begin(checkpoint.BestName, file, fleeting)
+	r.writing.start(func() error { return errors.Join(numbered(), latest()) })
 	return nil
+}
+
+// begin returns the function that completes a file of the run folder. Fleeting tensors are handed
+// to the system at once, which takes less memory than a copy of them.
+func (r *run) begin(name string, file *Checkpoint, fleeting bool) (finish func() error) {
+	stage := sync.OnceValues(func() (*atomicfile.File, error) { return checkpoint.Stage(filepath.Join(r.folder, name), file) })
+	if fleeting {
+		defer launch.During(launch.Saving)()
+		_, _ = stage() // finish reports the error
+	}
+	return func() error {
+		staged, err := stage()
+		if err != nil {
+			return err
+		}
+		return staged.Commit()
+	}
 }
 
 // contents returns a file whose tensors are the parameters' own.

@@ -88,17 +88,27 @@ func (f *File) Abort() {
 	}
 }
 
-// WriteFile replaces path with the given pieces, one after another.
-func WriteFile(path string, pieces ...[]byte) error {
+// Stage is Create for a file of the given pieces, one after another. They are free to change
+// once it returns, and the slow part is left to Commit.
+func Stage(path string, pieces ...[]byte) (*File, error) {
 	f, err := Create(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer f.Abort()
 	for _, piece := range pieces {
 		if _, err := f.Write(piece); err != nil {
-			return writeError(path, err)
+			f.Abort()
+			return nil, writeError(path, err)
 		}
+	}
+	return f, nil
+}
+
+// WriteFile replaces path with the given pieces, one after another.
+func WriteFile(path string, pieces ...[]byte) error {
+	f, err := Stage(path, pieces...)
+	if err != nil {
+		return err
 	}
 	return f.Commit()
 }

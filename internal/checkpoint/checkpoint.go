@@ -79,11 +79,20 @@ func (f *File) encodedFields(tensorSums *map[string]uint32) map[string]any {
 
 // Write saves f atomically. Equal contents give equal bytes.
 func Write(path string, f *File) error {
+	staged, err := Stage(path, f)
+	if err != nil {
+		return err
+	}
+	return staged.Commit()
+}
+
+// Stage is the part of Write that reads f. Commit the result.
+func Stage(path string, f *File) (*atomicfile.File, error) {
 	pieces, err := f.layout()
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
+		return nil, fmt.Errorf("cannot write %s: %w", path, err)
 	}
-	return atomicfile.WriteFile(path, pieces...)
+	return atomicfile.Stage(path, pieces...)
 }
 
 func (f *File) layout() ([][]byte, error) {

@@ -32,6 +32,8 @@ type Options struct {
 	Group     collective.Group
 	// HalfWeights lets the CPU keep a decoder's fixed weights in float16.
 	HalfWeights bool
+	// Borrow lets the CPU compute in variables' own Data, for models that no other device uses.
+	Borrow bool
 }
 
 // Open returns the device: for Auto, a GPU if there is one.
@@ -41,7 +43,7 @@ func Open(o Options) (graph.Device, error) {
 		return nil, err
 	}
 	if len(gpus) == 0 {
-		return cpu.New(cpu.Options{Threads: o.Threads, Group: o.Group, HalfWeights: o.HalfWeights}), nil
+		return cpu.New(cpu.Options{Threads: o.Threads, Group: o.Group, HalfWeights: o.HalfWeights, Borrow: o.Borrow}), nil
 	}
 	precision := cuda.BF16
 	if o.Precision == cuda.FP32 {

@@ -29,6 +29,9 @@ type Options struct {
 	// HalfWeights stores as float16 the large, fixed weights of matrix products inside a scan, such
 	// as a decoder's at synthesis, whose time goes on reading them. All arithmetic stays float32.
 	HalfWeights bool
+	// Borrow has the device compute in a variable's own Data, in place of a copy, until that is first
+	// pulled. No other device may then use a variable that this one assigns.
+	Borrow bool
 }
 
 // Device is a [graph.Device].
@@ -40,8 +43,9 @@ type Device struct {
 	group       collective.Group
 	pool        *pool
 	halfWeights bool
+	borrows     bool
 
-	variables map[*graph.Variable]kernel.Addr
+	variables map[*graph.Variable]home
 	fixed     map[uint64]*fixedMemory // by hash
 	storage   []*kernel.Region        // of the variables
 	programs  map[*program]bool
@@ -56,8 +60,8 @@ func New(options Options) *Device { return newDevice(options, kernel.Sets()[0]) 
 
 func newDevice(options Options, kernels *kernel.Set) *Device {
 	d := &Device{
-		kernels: kernels, threads: options.Threads, group: options.Group, halfWeights: options.HalfWeights,
-		variables: map[*graph.Variable]kernel.Addr{}, fixed: map[uint64]*fixedMemory{}, programs: map[*program]bool{},
+		kernels: kernels, threads: options.Threads, group: options.Group, halfWeights: options.HalfWeights, borrows: options.Borrow,
+		variables: map[*graph.Variable]home{}, fixed: map[uint64]*fixedMemory{}, programs: map[*program]bool{},
 	}
 	if d.threads <= 0 {
 		d.threads = runtime.GOMAXPROCS(0)
@@ -79,43 +83,6 @@ func (d *Device) Name() string {
 		return fmt.Sprintf("CPU (%s, 1 thread, float32)", d.kernels.Name)
 	}
 	return fmt.Sprintf("CPU (%s, %d threads, float32)", d.kernels.Name, d.threads)
-}
-
-// Push copies the variables' Data to the device. One that no graph has used yet is taken later.
-func (d *Device) Push(variables ...*graph.Variable) error {
-	return d.transfer(variables, func(host, device []float32) bulkCopy { return bulkCopy{device, host} })
-}
-
-// Pull copies the device's values to the variables' Data.
-func (d *Device) Pull(variables ...*graph.Variable) error {
-	return d.transfer(variables, func(host, device []float32) bulkCopy { return bulkCopy{host, device} })
-}
-
-func (d *Device) transfer(variables []*graph.Variable, direction func(host, device []float32) bulkCopy) error {
-	if d.variables == nil {
-		return errClosed
-	}
-	for _, v := range variables {
-		if addr, ok := d.variables[v]; ok {
-			d.pool.run(direction(v.Data, addr.Floats(v.Shape.Size())))
-		}
-	}
-	return nil
-}
-
-// bulkCopy is the job of a copy. Most of its time goes on touching pages for the first time.
-type bulkCopy struct{ to, from []float32 }
-
-func (c bulkCopy) pieces() blocks {
-	const hugePage = 2 << 20
-	return blocks{min(len(c.to), len(c.from)), hugePage / kernel.FloatSize}
-}
-
-func (c bulkCopy) tasks() int { return c.pieces().count() }
-
-func (c bulkCopy) run(_ *worker, task int) {
-	first, n := c.pieces().at(task)
-	copy(c.to[first:], c.from[first:][:n])
 }
 
 // Close stops the threads, and frees the variables and all programs.

@@ -19,11 +19,12 @@ type program struct {
 	layout  compile.Layout
 	buffers map[*compile.Buffer]int
 
-	own     *kernel.Region       // literals and small fixed buffers
-	fixed   map[int]*fixedMemory // the large ones
-	bases   []kernel.Addr        // of the buffers outside the arena
-	placed  []placement          // of those inside it
-	results [][]float32          // copies, so that no caller holds memory that can be unmapped
+	own       *kernel.Region          // literals and small fixed buffers
+	fixed     map[int]*fixedMemory    // the large ones
+	bases     []kernel.Addr           // of the buffers outside the arena
+	variables map[int]*graph.Variable // which a pull may move
+	placed    []placement             // of those inside it
+	results   [][]float32             // copies, so that no caller holds memory that can be unmapped
 }
 
 type placement struct{ buffer, offset int }
@@ -47,7 +48,10 @@ func (d *Device) load(plan *compile.Plan) (_ graph.Program, err error) {
 	b.once = b.build(plan.Setup)
 	b.fixedReady = true
 	clear(b.uses)
-	p := &program{device: d, plan: plan, jobs: b.build(plan.Steps), buffers: b.buffers, fixed: map[int]*fixedMemory{}}
+	p := &program{
+		device: d, plan: plan, jobs: b.build(plan.Steps), buffers: b.buffers,
+		fixed: map[int]*fixedMemory{}, variables: map[int]*graph.Variable{},
+	}
 	for _, buffer := range slices.Concat(plan.Inputs, plan.Outputs) {
 		b.index(buffer)
 	}
@@ -91,7 +95,7 @@ func (p *program) allocate(literals []uint32) (err error) {
 		if offset, ok := p.layout.Offsets[buffer]; ok {
 			p.placed = append(p.placed, placement{ownBuffers + i, offset / kernel.FloatSize})
 		} else if buffer.Kind == compile.Variable {
-			p.bases[ownBuffers+i] = p.device.variables[buffer.Variable]
+			p.variables[ownBuffers+i] = buffer.Variable
 		} else if !buffer.Kind.InArena() {
 			if err := p.hold(ownBuffers+i, buffer, take); err != nil {
 				return err
@@ -126,30 +130,6 @@ func carve(region *kernel.Region) func(floats int) kernel.Addr {
 		piece, next = next, next.Plus(roundUp(floats, lineFloats))
 		return piece
 	}
-}
-
-// adopt takes the values of the variables that the device has not met before.
-func (d *Device) adopt(buffers []*compile.Buffer) error {
-	var fresh []*graph.Variable
-	size := 0
-	for _, b := range buffers {
-		if _, held := d.variables[b.Variable]; b.Kind == compile.Variable && !held {
-			fresh, size = append(fresh, b.Variable), size+roundUp(b.Size, lineFloats)
-		}
-	}
-	if fresh == nil {
-		return nil
-	}
-	region, err := kernel.Allocate(size)
-	if err != nil {
-		return err
-	}
-	d.storage = append(d.storage, region)
-	take := carve(region)
-	for _, v := range fresh {
-		d.variables[v] = take(v.Shape.Size())
-	}
-	return d.Push(fresh...)
 }
 
 // Run computes the outputs.
@@ -202,6 +182,9 @@ func (p *program) bind() (err error) {
 	buffers := take(p.layout.Bytes / kernel.FloatSize)
 	for _, at := range p.placed {
 		p.bases[at.buffer] = buffers.Plus(at.offset)
+	}
+	for buffer, v := range p.variables {
+		p.bases[buffer] = d.variables[v].Addr
 	}
 	p.bases[stagingBuffer] = take(p.needs.staging)
 	for _, w := range d.pool.workers {

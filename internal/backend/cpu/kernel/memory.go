@@ -11,8 +11,8 @@ import (
 // FloatSize is the size of an element in bytes.
 const FloatSize = 4
 
-// Addr is the address of a float in a [Region]. The collector never sees that memory, so an Addr
-// may point outside it on the way to an element, as the origin of a padded or tiled view does.
+// Addr is the address of a float in a [Region] or a borrowed slice. The collector never sees an Addr,
+// so it may point outside them on the way to an element, as the origin of a padded or tiled view does.
 type Addr uintptr
 
 // Plus returns the address n floats further on.
@@ -29,6 +29,23 @@ type Region struct{ mapped []byte }
 
 // overread is how far past the end of a region a kernel may read, in bytes.
 const overread = 64
+
+// CanBorrow reports whether kernels can work in a slice as well as in a region.
+func CanBorrow(data []float32) bool {
+	const cacheLine = 64
+	return (cap(data)-len(data))*FloatSize >= overread && addrOf(data)%cacheLine == 0
+}
+
+// Borrow returns the address of a slice on the heap, which the caller must keep alive.
+func Borrow(data []float32) Addr {
+	page := Addr(syscall.Getpagesize())
+	if first, end := (addrOf(data)+page-1)/page*page, addrOf(data).Plus(len(data)); first < end {
+		preferHugePages(unsafe.Slice((*byte)(unsafe.Pointer(first.Float())), end-first))
+	}
+	return addrOf(data)
+}
+
+func addrOf(data []float32) Addr { return Addr(unsafe.Pointer(unsafe.SliceData(data))) }
 
 // Allocate maps a region of n floats.
 func Allocate(n int) (*Region, error) {
