@@ -229,7 +229,7 @@ func (p *program) launch(step compile.Step, iteration int, s nv.Stream) error {
 			args[i] = &at[i]
 		}
 		return d.driver.LaunchKernel(d.kernels.functions[step.Name],
-			uint32(step.Blocks), uint32(step.Splits), 1, uint32(step.Threads), 1, 1, 0, s, &args[0], nil)
+			uint32(step.Blocks), uint32(step.Splits), 1, uint32(step.Threads), 1, 1, uint32(step.Shared), s, &args[0], nil)
 	case *call:
 		return step.run(s, at, p.halves[step.out.Buffer])
 	case *compile.AllSum:

@@ -23,11 +23,11 @@ func (p *program) translate() error {
 	return nil
 }
 
-// generate replaces the Nests and Gathers by launches of kernels.
+// generate replaces the Generators and Gathers by launches of kernels.
 func generate(steps []compile.Step, halves kernel.Halves) []compile.Step {
 	return rewrite(steps, func(step compile.Step) []compile.Step {
 		switch step := step.(type) {
-		case *kernel.Nest:
+		case kernel.Generator:
 			return asSteps(step.Launches(halves))
 		case *compile.Gather:
 			return []compile.Step{kernel.Gather(step, halves)}

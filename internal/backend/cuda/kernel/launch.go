@@ -34,6 +34,12 @@ type Share struct {
 	Parts    int
 }
 
+// A Generator is a step that becomes kernels once the buffers' precisions are known.
+type Generator interface {
+	compile.Step
+	Launches(Halves) []*Launch
+}
+
 // Launch is a step that runs a generated kernel. The kernel's arguments are the addresses of the first elements of
 // In, then of Out. Buffers must be aligned to 16 bytes.
 type Launch struct {
@@ -43,6 +49,7 @@ type Launch struct {
 	Name           string
 	Blocks, Splits int // the grid's x and y
 	Threads        int
+	Shared         int // the bytes of sharedMemory(), at most 99 KiB
 	Share
 
 	code string
@@ -76,7 +83,7 @@ func (l *Launch) define(kind, body string, halves Halves) *Launch {
 		params = append(params, param)
 	}
 	rest := fmt.Sprintf("(%s) {\n%s}\n", strings.Join(params, ", "), body)
-	hash := sha256.Sum256(fmt.Append(nil, l.Threads, rest))
+	hash := sha256.Sum256(fmt.Append(nil, l.Threads, l.Shared, rest))
 	l.Name = fmt.Sprintf("%s_%x", kind, hash[:10])
 	l.code = fmt.Sprintf("\nextern \"C\" __global__ void __launch_bounds__(%d) %s%s", l.Threads, l.Name, rest)
 	return l

@@ -6,11 +6,53 @@ typedef unsigned short bf16;
 template <class T, int N> struct alignas(sizeof(T) * N) Pack { T at[N]; };
 template <int N> struct Floats { float at[N]; };
 
+// A Chunk is eight bfloat16 numbers: a row of one of the 8x8 matrices that tensor cores work on.
+typedef Pack<bf16, 8> Chunk;
+
+// All the PTX is here. The emulator has a twin of each function.
 #ifdef __CUDACC__
 FN bf16 narrow(float f) {
   bf16 h;
   asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(h) : "f"(f));
   return h;
+}
+
+// sharedMemory is the block's Launch.Shared bytes.
+FN void *sharedMemory() {
+  extern __shared__ Chunk dynamicShared[];
+  return dynamicShared;
+}
+
+FN unsigned sharedAddress(const void *p) { return (unsigned)__cvta_generic_to_shared(p); }
+
+// copyAsync starts to fill 16 bytes of shared memory, with zeros unless inside. They are there for this thread after
+// awaitCopies, and for the others after a barrier that follows it.
+FN void copyAsync(void *to, const void *from, bool inside) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+               :: "r"(sharedAddress(to)), "l"(__cvta_generic_to_global(from)), "r"(inside ? 16 : 0) : "memory");
+}
+
+FN void awaitCopies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+// In loadTiles, lane 8i+r of a warp names row r of matrix i in shared memory. Lane 4g+q gets elements 2q and 2q+1 of
+// each matrix's row g, or, transposed, of its column g.
+FN void loadTiles(unsigned (&to)[4], const void *row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(sharedAddress(row)) : "memory");
+}
+
+FN void loadTilesTransposed(unsigned (&to)[4], const void *row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(sharedAddress(row)) : "memory");
+}
+
+// With mma a warp adds A [16, 16] times B [16, 8] to C [16, 8]. Lane 4g+q holds, for e = 0 and 1,
+// A[g + i%2*8, 2q+e + i/2*8] in a[i], B[2q+e, g] in b0, B[2q+e + 8, g] in b1, and C[g + 8h, 2q+e] in c[2h+e].
+FN void mma(float (&c)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
+               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+               : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 #endif
 

@@ -53,7 +53,7 @@ func (w *writer) begin() {
 	} else {
 		w.line("typedef long long offset; typedef unsigned long long count;")
 	}
-	w.formula()
+	w.WriteString(formula(&w.nest.Map))
 	own := fmt.Sprintf("threadIdx.x %% %d", w.keptLanes)
 	if w.foldInner {
 		own = fmt.Sprintf("threadIdx.x / %d", w.foldLanes)
@@ -64,22 +64,24 @@ func (w *writer) begin() {
 	w.line("float y[%d][%d];", len(w.nest.Results), tileSize(w.kept))
 }
 
-func (w *writer) formula() {
+// formula defines a lambda of that name, whose arguments are m's inputs and then references to its results.
+func formula(m *compile.Map) string {
 	var params []string
-	for i := range w.nest.In {
+	for i := range m.In {
 		params = append(params, fmt.Sprintf("float x%d", i))
 	}
-	for i := range w.nest.Results {
+	for i := range m.Results {
 		params = append(params, fmt.Sprintf("float &y%d", i))
 	}
-	w.line("auto formula = [](%s) {", strings.Join(params, ", "))
-	for i, term := range w.nest.Terms {
-		w.line("  float t%d = %s;", i, expression(term))
+	var text strings.Builder
+	fmt.Fprintf(&text, "  auto formula = [](%s) {\n", strings.Join(params, ", "))
+	for i, term := range m.Terms {
+		fmt.Fprintf(&text, "    float t%d = %s;\n", i, expression(term))
 	}
-	for i, term := range w.nest.Results {
-		w.line("  y%d = t%d;", i, term)
+	for i, term := range m.Results {
+		fmt.Fprintf(&text, "    y%d = t%d;\n", i, term)
 	}
-	w.line("};")
+	return text.String() + "  };\n"
 }
 
 func expression(term compile.Term) string {

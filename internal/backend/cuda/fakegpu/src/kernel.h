@@ -12,7 +12,7 @@ struct Argument { void *p; template <class T> operator T *() const { return (T *
 #define __shared__ static
 #define __forceinline__ inline
 #define __launch_bounds__(...)
-#define __syncthreads() current->yield()
+#define __syncthreads() current->stop(Barrier, {})
 
 extern "C" {
 float expf(float), expm1f(float), logf(float), log1pf(float), sqrtf(float), tanhf(float), sinf(float), cosf(float);
@@ -21,16 +21,21 @@ float floorf(float), fabsf(float), fmaxf(float, float), fminf(float, float), pow
 static inline float __uint_as_float(unsigned u) { return __builtin_bit_cast(float, u); }
 static inline unsigned __float_as_uint(float f) { return __builtin_bit_cast(unsigned, f); }
 
-static inline float __shfl_xor_sync(unsigned, float value, int mask) {
-  current->exchange[threadIdx.x] = value;
-  __syncthreads();
-  value = current->exchange[threadIdx.x ^ mask];
-  __syncthreads();
-  return value;
+static inline float __shfl_xor_sync(unsigned, float value, unsigned mask) {
+  return current->stop(Shuffle, {&value, 0, 0, mask}), value;
 }
 
-// The one function that the kernels write in PTX.
+// The functions that the prelude writes in PTX.
 static inline unsigned short narrow(float f) {
   unsigned u = __float_as_uint(f);
   return f != f ? 0x7fff : (u + 0x7fff + (u >> 16 & 1)) >> 16;
+}
+static inline void *sharedMemory() { return current->shared; }
+static inline void copyAsync(void *to, const void *from, bool inside) { current->copyAsync(to, from, inside); }
+static inline void awaitCopies() { current->awaitCopies(); }
+static inline void loadTiles(unsigned (&to)[4], const void *row) { current->stop(LoadTiles, {0, to, row}); }
+static inline void loadTilesTransposed(unsigned (&to)[4], const void *row) { current->stop(LoadTilesTransposed, {0, to, row}); }
+static inline void mma(float (&c)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
+  unsigned words[] = {a[0], a[1], a[2], a[3], b0, b1};
+  current->stop(Multiply, {c, words});
 }

@@ -1,4 +1,6 @@
 // NVRTC, modules and launches. A module's image is the path of a library that g++ built from its source.
+#include "blocks.inc"
+
 static std::string newFile(const char *folder, const std::string &text) {
   std::string path = std::string(getenv(folder)) + "/XXXXXX";
   int fd = mkstemp(path.data());
@@ -17,7 +19,8 @@ static std::string describe(const std::string &source) {
     int args = 1;
     for (size_t i = open; i < body; i++)
       if (source[i] == ',') list += ",Argument{a[" + std::to_string(args++) + "]}";
-    bool cooperates = text.find("__syncthreads") != text.npos || text.find("__shfl") != text.npos;
+    bool cooperates = false;
+    for (const char *word : {"__syncthreads", "__shfl", "mma("}) cooperates |= text.find(word) != text.npos;
     out += "Kernel about_" + id + "{[](void **a) { " + id + "(" + list + "); }, " + std::to_string(args) + ", " +
            std::to_string(cooperates) + " != 0, &current};\n";
   }
@@ -71,62 +74,27 @@ API cuModuleGetFunction(Kernel **kernel, void *module, const char *name) {
   return (*kernel = (Kernel *)dlsym(module, (std::string("about_") + name).c_str())) ? 0 : 500;
 }
 
-// One block runs at a time. Its threads are fibers, which take turns from one barrier to the next.
-struct Fiber {
-  jmp_buf at;
-  bool made, done;
-};
-static Fiber fibers[1024];
-static jmp_buf scheduler;
-static Thread running;
-static Work task;
-
-static void yield() {
-  if (!_setjmp(fibers[running.thread.x].at)) _longjmp(scheduler, 1);
-}
-
-static void serve() {
-  for (;; yield()) task(), fibers[running.thread.x].done = true;
-}
-
-static void resume(Fiber &f) {
-  if (_setjmp(scheduler)) return;
-  if (f.made) _longjmp(f.at, 1);
-  f.made = true;
-  static ucontext_t start;
-  getcontext(&start);
-  start.uc_stack = {malloc(1 << 16), 0, 1 << 16};
-  makecontext(&start, serve, 0);
-  setcontext(&start);
-}
-
-static void runBlock(unsigned threads, bool cooperates) {
-  unsigned &t = running.thread.x;
-  if (!cooperates) {
-    for (t = 0; t < threads; t++) task();
-    return;
-  }
-  for (unsigned done = 0; done == 0;) {
-    for (t = 0; t < threads; t++) fibers[t].done = false, resume(fibers[t]), done += fibers[t].done;
-    if (done % threads) fputs("fakegpu: only some threads of a block reached a barrier\n", stderr), abort();
-  }
+API cuFuncSetAttribute(Kernel *k, int attribute, int value) {
+  REQUIRE(attribute == 8 && value >= 0 && size_t(value) <= sizeof sharedBytes);
+  return k->maxShared = value, 0;
 }
 
 API cuLaunchKernel(Kernel *k, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
                    unsigned shared, Stream *s, void ***params, void *extra) {
   REQUIRE(gx && gy && gz && gx < 1u << 31 && gy <= 65535 && gz <= 65535 && k->args * 8 <= 4096);
-  REQUIRE(bx && bx <= 1024 && by == 1 && bz == 1 && !shared && !extra);
+  REQUIRE(bx && bx <= 1024 && by == 1 && bz == 1 && shared <= k->maxShared && !extra);
+  REQUIRE(!k->cooperates || bx % 32 == 0);
   std::vector<void *> args;
   for (int i = 0; i < k->args; i++) args.push_back(*params[i]);
   return enqueue(s, [=]() mutable {
     std::lock_guard<std::mutex> hold(lock);
     *k->current = &running;
-    running.grid = {gx, gy, gz};
-    running.yield = yield;
+    running = {{}, {}, {gx, gy, gz}, sharedBytes, stop, copyAsync, awaitCopies};
+    sharedSize = shared;
     task = [&] { k->call(args.data()); };
     for (size_t b = size_t(gx) * gy * gz; b--;) {
       running.block = {unsigned(b % gx), unsigned(b / gx % gy), unsigned(b / gx / gy)};
-      runBlock(bx, k->cooperates);
+      runBlock(bx, k->cooperates, b % 2);
     }
   });
 }
