@@ -117,7 +117,7 @@ func halvable(key string, channels int, factors []int) error {
 // reflected extends x [batch, time, channels] with its mirror image on both sides.
 func reflected(x graph.Value, by int) graph.Value { return x.PadReflect(1, by, by) }
 
-// exactly applies a layer that reads or writes a waveform, which bfloat16 would make noisy.
+// exactly applies a layer that writes a waveform, which bfloat16 would make noisy.
 func exactly(layer *nn.Conv1D, x graph.Value) graph.Value {
 	defer x.Graph().Exact()()
 	return layer.Forward(x)
@@ -131,11 +131,13 @@ func waveform(layer *nn.Conv1D, x graph.Value) graph.Value {
 
 // judge runs audio through a discriminator's hidden layers and its scoring layer.
 func judge(audio graph.Value, slope float64, hidden []*nn.Conv1D, score *nn.Conv1D) verdict {
-	maps := verdict{exactly(hidden[0], audio).LeakyReLU(slope)}
-	for i, layer := range hidden[1:] {
-		maps = append(maps, layer.Forward(maps[i]).LeakyReLU(slope))
+	var maps verdict
+	x := audio // of one channel, which no device rounds
+	for _, layer := range hidden {
+		x = layer.Forward(x).LeakyReLU(slope)
+		maps = append(maps, x)
 	}
-	return append(maps, score.Forward(maps[len(maps)-1]))
+	return append(maps, score.Forward(x))
 }
 
 // pooled averages audio [batch, samples, 1] over four samples at every second one. Padding counts as zeros.

@@ -63,7 +63,7 @@ func (p *residualParams) build(b *builder) discriminator {
 }
 
 func (d *residual) Forward(audio graph.Value) []verdict {
-	skips := d.WaveNet.skips(exactly(d.In, audio).LeakyReLU(waveGANSlope), nil).LeakyReLU(waveGANSlope)
+	skips := d.WaveNet.skips(d.In.Forward(audio).LeakyReLU(waveGANSlope), nil).LeakyReLU(waveGANSlope)
 	hidden := d.WaveNet.Hidden.Forward(skips).LeakyReLU(waveGANSlope)
 	return []verdict{{skips, hidden, d.WaveNet.Output.Forward(hidden)}}
 }
