@@ -3,6 +3,7 @@ package vocoder
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/nn"
@@ -70,32 +71,35 @@ func (w *waveGAN) Forward(mel, noise graph.Value) graph.Value {
 	return exactly(w.WaveNet.Output, w.WaveNet.Hidden.Forward(x.ReLU()).ReLU())
 }
 
-// conditioner returns a function that applies a 1x1 layer to the upsampled mel. The upsampling
-// treats all channels alike, so the layer can run first, at the frame rate; each sample is
-// then a weighted sum of a few frames, which is far less work than the layer.
-func (w *waveGAN) conditioner(mel graph.Value) func(aux *nn.Conv1D) graph.Value {
+// conditioner returns a function that applies a 1x1 layer to the upsampled mel, and adds a bias.
+// The upsampling treats all channels alike, so the layer can run first, at the frame rate; each
+// sample is then a weighted sum of a few frames, which is far less work than the layer.
+func (w *waveGAN) conditioner(mel graph.Value) conditioner {
 	g, batch, frames := mel.Graph(), mel.Dim(0), mel.Dim(1)
+	// The terms of the sum are the frames, the bias, and zeros up to a width that tensor cores take.
+	span := 2*w.spread + 1
+	terms := (span + 8) / 8 * 8
 	// Channel k of the comb marks every span-th frame from k. A sample sees one such frame
 	// at most, so upsampling the comb gives that frame's weight, at the edges too.
-	span := 2*w.spread + 1
-	comb, nearest := make([]float32, frames*span), make([]float32, 0, batch*frames*span)
+	comb, nearest := make([]float32, frames*terms), slices.Repeat([]float32{-1}, batch*frames*terms)
 	for row := range batch * frames {
 		frame := row % frames
-		comb[frame*span+frame%span] = 1
+		comb[frame*terms+frame%span] = 1
 		for k := range span {
 			marked := frame + (k-frame%span+span+w.spread)%span - w.spread
-			nearest = append(nearest, float32(row-frame+min(max(marked, 0), frames-1)))
+			nearest[row*terms+k] = float32(row - frame + min(max(marked, 0), frames-1))
 		}
 	}
-	weights := g.Const(comb, 1, frames, span)
+	weights, isBias := g.Const(comb, 1, frames, terms), g.Scalar(1).Reshape(1).Pad(0, span, terms-span-1)
 	for _, stage := range w.Stages {
 		weights = stage.Forward(weights)
 	}
-	weights = weights.Broadcast(batch, weights.Dim(1), span).Reshape(batch*frames, -1, span)
-	neighbours := graph.Gather(mel.Reshape(batch*frames, -1), g.Const(nearest, batch, frames*span))
-	return func(aux *nn.Conv1D) graph.Value {
-		projected := aux.Forward(neighbours)
-		return graph.MatMul(weights, projected.Reshape(batch*frames, span, -1)).Reshape(batch, -1, projected.Dim(2))
+	weights = weights.Add(isBias).Broadcast(batch, weights.Dim(1), terms).Reshape(batch*frames, -1, terms)
+	neighbours := graph.Gather(mel.Reshape(batch*frames, -1), g.Const(nearest, batch, frames*terms))
+	return func(aux *nn.Conv1D, bias graph.Value) graph.Value {
+		projected := aux.Forward(neighbours).Reshape(batch*frames, terms, -1)
+		defer g.Scope(projected.Path)()
+		return graph.MatMul(weights, graph.Select(isBias.Unsqueeze(1), bias, projected)).Reshape(batch, -1, projected.Dim(2))
 	}
 }
 

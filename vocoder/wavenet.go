@@ -77,16 +77,24 @@ func (p waveNetParams) newWaveNet(layer func(in, out, kernel, dilation int) *nn.
 // Published weights were trained with this scale on each residual, where the paper has √0.5.
 const residualScale = 0.25
 
-// skips returns the scaled sum of the blocks' skip outputs. Condition, unless it is
-// nil, gives what a block's Aux layer adds to each sample.
-func (w *waveNet) skips(x graph.Value, condition func(aux *nn.Conv1D) graph.Value) graph.Value {
+// A conditioner gives what a block's Aux layer adds to each sample, plus a bias.
+type conditioner func(aux *nn.Conv1D, bias graph.Value) graph.Value
+
+// gate returns the input of the block's gated activation. Condition may be nil.
+func (b gatedBlock) gate(x graph.Value, condition conditioner) graph.Value {
+	if condition == nil {
+		return b.Dilated.Forward(x)
+	}
+	// In the conditioner, the bias and its gradient take no pass over the samples.
+	dilated := *b.Dilated
+	return dilated.WithoutBias().Forward(x).Add(condition(b.Aux, b.Dilated.Bias.Value(x.Graph())))
+}
+
+// skips returns the scaled sum of the blocks' skip outputs.
+func (w *waveNet) skips(x graph.Value, condition conditioner) graph.Value {
 	var sum graph.Value
 	for _, block := range w.Blocks {
-		gate := block.Dilated.Forward(x)
-		if condition != nil {
-			gate = gate.Add(condition(block.Aux))
-		}
-		halves := gate.Split(2, 2)
+		halves := block.gate(x, condition).Split(2, 2)
 		z := halves[0].Tanh().Mul(halves[1].Sigmoid())
 		sum = graph.Total(sum, block.Skip.Forward(z))
 		x = block.Out.Forward(z).Add(x).Scale(residualScale)
