@@ -92,9 +92,15 @@ func (l *lowering) step(n graph.Value, out View) Step {
 
 func (l *lowering) concat(n graph.Value) View {
 	out, axis, start := fresh(n), n.Attr.(int), 0
+	var copies []*Map
 	for _, part := range n.In {
-		l.emit(n, Copy(originOf(n), out.Sliced(axis, start, part.Shape[axis]), l.views[part]))
+		copies = append(copies, Copy(originOf(n), out.Sliced(axis, start, part.Shape[axis]), l.views[part]))
 		start += part.Shape[axis]
+	}
+	// A Map fuses into its first reader, which must not be the edge of a reflection.
+	slices.SortStableFunc(copies, func(a, b *Map) int { return b.Shape[axis] - a.Shape[axis] })
+	for _, m := range copies {
+		l.emit(n, m)
 	}
 	return out
 }
