@@ -25,9 +25,9 @@ func (m *Map) load(v View) int {
 	return m.add(Term{Kind: Load, Input: len(m.In) - 1})
 }
 
-// include appends another Map's formula and stores. Its loads of what m already
+// Include appends another Map's formula and stores. Its loads of what m already
 // stores become uses of those terms.
-func (m *Map) include(other *Map) {
+func (m *Map) Include(other *Map) {
 	moved := make([]int, len(other.Terms))
 	for i, term := range other.Terms {
 		if term.Kind != Load {

@@ -12,8 +12,8 @@ func (m *Map) after(formula *Map) *Map {
 		return nil
 	}
 	merged := &Map{Origin: m.Origin, Shape: m.Shape}
-	merged.include(formula)
-	merged.include(m)
+	merged.Include(formula)
+	merged.Include(m)
 	merged.Out, merged.Results = merged.Out[1:], merged.Results[1:]
 	stillLoads := slices.ContainsFunc(merged.In, func(v View) bool { return v.Buffer == formula.Out[0].Buffer })
 	if stillLoads || len(merged.In)+len(merged.Out) > maxViews || len(merged.Terms) > maxTerms {
