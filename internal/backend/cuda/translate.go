@@ -18,6 +18,9 @@ func (p *program) translate() error {
 		}
 		maps.Copy(p.halves, r.chooseHalves(steps))
 		steps, more := addTwins(steps, p.halves, list == &p.plan.Steps)
+		if !r.debug.noMerge {
+			kernel.MergeLoops(steps, p.halves)
+		}
 		*list, hoisted = generate(append(steps, hoisted...), p.halves), more
 	}
 	return nil

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -171,14 +172,24 @@ func restride(v compile.View, offset int, shape graph.Shape, strides ...int) com
 
 // Launches returns the kernels that run the nest: two, if a long fold is split over blocks.
 func (n *Nest) Launches(halves Halves) []*Launch {
+	var launches []*Launch
+	for _, t := range n.tilings(halves) {
+		launches = append(launches, t.launch())
+	}
+	return launches
+}
+
+func (n *Nest) tilings(halves Halves) []*tiling {
 	t := newTiling(n, halves)
 	t.split()
 	if t.splits == 1 {
-		return []*Launch{t.launch()}
+		return []*tiling{t}
 	}
-	second := t.divertToPartials()
-	return []*Launch{t.launch(), newTiling(second, halves).launch()}
+	return []*tiling{t, newTiling(t.divertToPartials(), halves)}
 }
+
+// work says which of the compiler's steps the nest computes.
+func (n *Nest) work() Share { return cmp.Or(n.share, Share{&n.Map, 1}) }
 
 // small reports whether 32 bits hold every index, with room for padding and a grid's overshoot.
 func (n *Nest) small() bool {

@@ -43,6 +43,7 @@ type tiling struct {
 	halves       Halves
 	views        []compile.View // the inputs, then the outputs
 	kept, folded []*axis        // outermost first
+	rows         []*axis        // kept axes that number the blocks, if each block does a whole row of a chain
 
 	keptLanes, foldLanes int  // their product is the block's size
 	foldInner            bool // neighbouring threads differ in their folded tile
@@ -69,7 +70,11 @@ func newTiling(n *Nest, halves Halves) *tiling {
 	}
 	forms := t.formsBySize()
 	t.kept, t.folded = merge(t.kept, len(n.In)), merge(t.folded, forms[0])
-	t.unroll(forms)
+	threads := warpSize
+	if len(t.folded) == 0 {
+		threads = MapThreads
+	}
+	t.unroll(n.Shape.Size() / threads)
 	t.assignLanes(forms[0])
 	return t
 }
@@ -105,20 +110,20 @@ func merge(axes []*axis, form int) []*axis {
 }
 
 // unroll picks the tile: first along each view's contiguous axis, for vector loads and stores; then, in a fold, along
-// axes on which an input repeats, so that a loaded value serves several sums.
-func (t *tiling) unroll(forms []int) {
-	width, threads := vectorBytes/4, warpSize
+// axes on which an input repeats, so that a loaded value serves several sums. The tile has at most room indices.
+func (t *tiling) unroll(room int) {
+	forms, width := t.formsBySize(), vectorBytes/4
 	if len(t.folded) == 0 {
-		width, threads = vectorBytes/t.halves.ElementSize(t.views[forms[0]].Buffer), MapThreads
+		width = vectorBytes / t.halves.ElementSize(t.views[forms[0]].Buffer)
 	}
-	room := min(maxElements/len(t.views), t.nest.Shape.Size()/threads)
+	room = min(room, maxElements/len(t.views))
 	grow := func(a *axis) {
 		for room >= 2 && a.unroll < width && a.tiles()%2 == 0 && (tileSize(t.kept) < maxKept || slices.Contains(t.folded, a)) {
 			a.unroll, room = a.unroll*2, room/2
 		}
 	}
 	for _, form := range forms {
-		for _, a := range t.axes() {
+		for _, a := range slices.Concat(t.kept, t.folded) {
 			if a.strides[form] == 1 {
 				grow(a)
 			}
@@ -169,7 +174,12 @@ func (t *tiling) divertToPartials() *Nest {
 	return &Nest{Map: *compile.Copy(t.nest.Origin, out, partials), Fold: t.nest.Fold}
 }
 
-func (t *tiling) axes() []*axis { return slices.Concat(t.kept, t.folded) }
+func (t *tiling) axes() []*axis { return slices.Concat(t.rows, t.kept, t.folded) }
+
+// passes is the number of blocks that the kept tiles fill, or the times that a row's block must run to cover them.
+func (t *tiling) passes() int { return ceilDiv(tileCount(t.kept), t.keptLanes) }
+
+func (t *tiling) threads() int { return t.keptLanes * t.foldLanes }
 
 func tileCount(axes []*axis) int {
 	n := 1

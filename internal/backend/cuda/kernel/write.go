@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -11,43 +10,65 @@ import (
 	"github.com/syrinx-tts/syrinx/internal/compile"
 )
 
-// writer writes the body of a tiling's kernel. In it, i0, i1, ... number the thread's tile along each axis; at0,
-// at1, ... are the forms' values there; and y[result][point] holds what the thread will store.
+// writer writes the code that one block of a tiling runs. In it, i0, i1, ... number the thread's tile along each axis;
+// at0, at1, ... are the forms' values there; and y[result][point] holds what the thread will store.
 type writer struct {
 	*tiling
-	strings.Builder
+	*source
+	pointers []string // to each view's first element
 }
 
-func (w *writer) line(format string, args ...any) { fmt.Fprintf(w, "  "+format+"\n", args...) }
+// source is a kernel's body.
+type source struct{ strings.Builder }
+
+func (s *source) line(format string, args ...any) { fmt.Fprintf(s, "  "+format+"\n", args...) }
+
+// shared declares a kernel's shared memory, which starts with room for sumBytes.
+func (s *source) shared(bytes int) {
+	if bytes > 0 {
+		s.line("__shared__ Pack<float, 4> shared[%d];", ceilDiv(bytes, vectorBytes))
+	}
+}
 
 func (t *tiling) launch() *Launch {
-	w, kind := &writer{tiling: t}, "map"
-	w.begin()
-	if len(t.folded) == 0 {
-		w.line("if (!live) return;")
+	w, kind := &writer{tiling: t, source: &source{}}, "map"
+	if len(t.folded) > 0 {
+		kind = "fold"
+	}
+	for form := range t.views {
+		w.pointers = append(w.pointers, fmt.Sprint("p", form))
+	}
+	w.shared(t.sumBytes())
+	w.block("blockIdx.x", "blockIdx.y")
+	inputs := len(t.nest.In)
+	l := &Launch{
+		Origin: t.nest.Origin, In: t.views[:inputs], Out: t.views[inputs:],
+		Blocks: t.passes(), Splits: t.splits, Threads: t.threads(), Share: t.nest.work(),
+	}
+	return l.define(kind, w.String(), t.halves)
+}
+
+// block writes the work of one pass over the kept tiles, and one split of the folded ones. Every thread reaches its end.
+func (w *writer) block(pass, split string) {
+	w.begin(pass)
+	if len(w.folded) == 0 {
+		w.line("if (live) {")
 		w.evaluate(func(args string, point int) {
-			for result := range t.nest.Results {
+			for result := range w.nest.Results {
 				args += fmt.Sprintf("y[%d][%d], ", result, point)
 			}
 			w.line("formula(%s);", strings.TrimSuffix(args, ", "))
 		})
 	} else {
-		kind = "fold"
-		w.fold()
+		w.fold(split)
 		w.joinLanes()
-		w.line("if (!live || lane != 0) return;")
+		w.line("if (live && lane == 0) {")
 	}
-	w.store()
-	inputs := len(t.nest.In)
-	l := &Launch{
-		Origin: t.nest.Origin, In: t.views[:inputs], Out: t.views[inputs:],
-		Blocks: ceilDiv(tileCount(t.kept), t.keptLanes), Splits: t.splits, Threads: t.keptLanes * t.foldLanes,
-		Share: cmp.Or(t.nest.share, Share{&t.nest.Map, 1}),
-	}
-	return l.define(kind, w.String(), t.halves)
+	w.store(split)
+	w.line("}")
 }
 
-func (w *writer) begin() {
+func (w *writer) begin(pass string) {
 	if w.nest.small() && tileCount(w.folded) <= math.MaxInt32 {
 		w.line("typedef int offset; typedef unsigned count;")
 	} else {
@@ -58,9 +79,10 @@ func (w *writer) begin() {
 	if w.foldInner {
 		own = fmt.Sprintf("threadIdx.x / %d", w.foldLanes)
 	}
-	w.line("count tile = (count)blockIdx.x * %d + %s;", w.keptLanes, own)
+	w.line("count tile = (count)(%s) * %d + %s;", pass, w.keptLanes, own)
 	w.line("bool live = tile < %d;", tileCount(w.kept))
-	w.decode("tile", w.kept, 0)
+	w.decode("row", w.rows, 0)
+	w.decode("tile", w.kept, len(w.rows))
 	w.line("float y[%d][%d];", len(w.nest.Results), tileSize(w.kept))
 }
 
@@ -134,7 +156,7 @@ func (w *writer) evaluate(apply func(args string, point int)) {
 		w.locate(form)
 		names := map[element]string{}
 		for i, run := range w.vectors(form, points) {
-			from := strings.TrimSuffix(fmt.Sprintf("p%d + at%[1]d + %d, %s", form, run[0].offset, run[0].inside), ", ")
+			from := strings.TrimSuffix(fmt.Sprintf("%s + at%d + %d, %s", w.pointers[form], form, run[0].offset, run[0].inside), ", ")
 			w.line("auto v%d_%d = load<%d>(%s);", form, i, len(run), from)
 			for lane, e := range run {
 				names[e] = fmt.Sprintf("v%d_%d.at[%d], ", form, i, lane)
@@ -155,16 +177,16 @@ func (w *writer) eachSum(format string, args ...any) {
 	w.line("for (int j = 0; j < %d; j++) %s", tileSize(w.kept), fmt.Sprintf(format, args...))
 }
 
-func (w *writer) fold() {
+func (w *writer) fold(split string) {
 	start := float32(0)
 	if w.nest.Fold == graph.FnMax {
 		start = float32(math.Inf(-1))
 	}
 	w.eachSum("y[0][j] = %s;", literal(start))
 	w.line("unsigned lane = threadIdx.x / %d %% %d;", w.laneSpacing(), w.foldLanes)
-	w.line("for (count turn = blockIdx.y * %d + lane; live && turn < %d; turn += %d) {",
-		w.foldLanes, tileCount(w.folded), w.foldLanes*w.splits)
-	w.decode("turn", w.folded, len(w.kept))
+	w.line("for (count turn = (%s) * %d + lane; live && turn < %d; turn += %d) {",
+		split, w.foldLanes, tileCount(w.folded), w.foldLanes*w.splits)
+	w.decode("turn", w.folded, len(w.rows)+len(w.kept))
 	w.line("float value;")
 	w.evaluate(func(args string, point int) {
 		w.line("formula(%svalue); y[0][%d] = fn_%v(y[0][%[2]d], value);", args, point, w.nest.Fold)
@@ -180,6 +202,14 @@ func (t *tiling) laneSpacing() int {
 	return t.keptLanes
 }
 
+// sumBytes is the shared memory that joinLanes needs.
+func (t *tiling) sumBytes() int {
+	if t.foldLanes == 1 || t.laneSpacing()*t.foldLanes <= warpSize {
+		return 0
+	}
+	return 4 * tileSize(t.kept) * t.threads()
+}
+
 // joinLanes folds the lanes' sums into lane 0: by shuffles within a warp, then through shared memory. Every thread of
 // the block takes part.
 func (w *writer) joinLanes() {
@@ -187,10 +217,10 @@ func (w *writer) joinLanes() {
 	for ; spacing < min(span, warpSize); spacing *= 2 {
 		w.eachSum("y[0][j] = fn_%v(y[0][j], __shfl_xor_sync(~0u, y[0][j], %d));", w.nest.Fold, spacing)
 	}
-	if spacing == span {
+	if w.sumBytes() == 0 {
 		return
 	}
-	w.line("__shared__ float sums[%d][%d];", tileSize(w.kept), w.keptLanes*w.foldLanes)
+	w.line("auto sums = (float (*)[%d])shared;", w.threads())
 	w.eachSum("sums[j][threadIdx.x] = y[0][j];")
 	w.line("__syncthreads();")
 	w.line("for (int other = %d; lane == 0 && other < %d; other += %[1]d) {", spacing, span)
@@ -198,20 +228,20 @@ func (w *writer) joinLanes() {
 	w.line("}")
 }
 
-func (w *writer) store() {
+func (w *writer) store(split string) {
 	points := w.points(w.kept)
 	for result := range w.nest.Results {
 		form := len(w.nest.In) + result
 		w.locate(form)
 		if w.splits > 1 {
-			w.line("at%d += blockIdx.y * %d;", form, w.views[form].Strides[0])
+			w.line("at%d += (%s) * %d;", form, split, w.views[form].Strides[0])
 		}
 		for _, run := range w.vectors(form, points) {
 			values := make([]string, len(run))
 			for i, e := range run {
 				values[i] = fmt.Sprintf("y[%d][%d]", result, slices.IndexFunc(points, func(p point) bool { return p[form] == e.offset }))
 			}
-			w.line("store(p%d + at%[1]d + %d, Floats<%d>{{%s}});", form, run[0].offset, len(run), strings.Join(values, ", "))
+			w.line("store(%s + at%d + %d, Floats<%d>{{%s}});", w.pointers[form], form, run[0].offset, len(run), strings.Join(values, ", "))
 		}
 	}
 }

@@ -1,0 +1,136 @@
+package kernel
+
+import (
+	"slices"
+
+	"github.com/syrinx-tts/syrinx/internal/compile"
+)
+
+// maxRows bounds the blocks of a chain. More would not fill a GPU any better.
+const maxRows = 1024
+
+// rowCounts lists the numbers of equal rows into which the kept axes can be cut, in their order. A fold that blocks
+// share has none.
+func (t *tiling) rowCounts() []int {
+	if t.splits > 1 {
+		return nil
+	}
+	counts, outer := []int{1}, 1
+	for _, a := range t.kept {
+		for n := 2; n <= a.length && outer*n <= maxRows; n++ {
+			if a.length%n == 0 {
+				counts = append(counts, outer*n)
+			}
+		}
+		outer *= a.length
+	}
+	return counts
+}
+
+// clone returns a copy whose tile is one index.
+func (t *tiling) clone() *tiling {
+	c := *t
+	for _, axes := range []*[]*axis{&c.rows, &c.kept, &c.folded} {
+		*axes = slices.Clone(*axes)
+		for i, a := range *axes {
+			(*axes)[i] = &axis{length: a.length, strides: a.strides, unroll: 1}
+		}
+	}
+	return &c
+}
+
+// cut returns a copy in which each block does one of so many rows, which must be among the rowCounts.
+func (t *tiling) cut(rows int) *tiling {
+	c := t.clone()
+	for rows > 1 {
+		a := c.kept[0]
+		outer := &axis{length: min(rows, a.length), unroll: 1}
+		rows, a.length = rows/outer.length, a.length/outer.length
+		for _, stride := range a.strides {
+			outer.strides = append(outer.strides, stride*a.length)
+		}
+		if c.rows = append(c.rows, outer); a.length == 1 {
+			c.kept = c.kept[1:]
+		}
+	}
+	return c
+}
+
+// footprint says that, in iteration t, row r touches nothing of a buffer outside [low, high] + r*stride + t*perStep.
+type footprint struct {
+	low, high, stride, perStep int
+	uneven                     bool // no stride says where the rows are
+}
+
+func (t *tiling) footprint(form int) footprint {
+	v := t.views[form]
+	f := footprint{low: v.Offset, high: v.Offset, perStep: v.PerStep}
+	for i, a := range slices.Backward(t.rows) {
+		if i == len(t.rows)-1 {
+			f.stride = a.strides[form]
+		}
+		f.uneven = f.uneven || a.strides[form] != f.stride*tileCount(t.rows[i+1:])
+	}
+	reach := func(from, to int) { f.low, f.high = f.low+min(from, to), f.high+max(from, to) }
+	axes := slices.Concat(t.kept, t.folded)
+	for i, b := range t.nest.Bounds {
+		if scale := t.boundScale(form, len(t.views)+i, axes); b.Input == form && scale != 0 {
+			reach(-b.Offset*scale, (b.Length-1-b.Offset)*scale)
+			axes = slices.DeleteFunc(axes, func(a *axis) bool { return a.strides[len(t.views)+i] != 0 })
+		}
+	}
+	for _, a := range axes {
+		reach(0, (a.length-1)*a.strides[form])
+	}
+	return f
+}
+
+// boundScale returns how far a view moves when a bound's value grows by one, if only the given axes change that value
+// and they all agree on it. The bound then limits what these axes reach. Otherwise it returns 0.
+func (t *tiling) boundScale(form, bound int, axes []*axis) (scale int) {
+	for _, a := range t.axes() {
+		if a.strides[bound] == 0 {
+			continue
+		}
+		if scale == 0 {
+			scale = a.strides[form] / a.strides[bound]
+		}
+		if scale == 0 || a.strides[form] != scale*a.strides[bound] || !slices.Contains(axes, a) {
+			return 0
+		}
+	}
+	return scale
+}
+
+// union covers two footprints in one buffer.
+func (f footprint) union(g footprint) footprint {
+	f.uneven = f.uneven || g.uneven || f.stride != g.stride || f.perStep != g.perStep
+	f.low, f.high = min(f.low, g.low), max(f.high, g.high)
+	return f
+}
+
+// apart reports whether no element is touched by two of so many rows.
+func (f footprint) apart(rows int) bool { return rows == 1 || !f.uneven && f.high-f.low < abs(f.stride) }
+
+// A clash is a view of an earlier step and one of a later step, by their numbers, that must be used in that order.
+type clash struct{ earlier, later int }
+
+// clashes compares two steps' views, of which the first so many are read.
+func clashes(earlier []compile.View, earlierReads int, later []compile.View, laterReads int) []clash {
+	var found []clash
+	for i, v := range earlier {
+		for j, w := range later {
+			readV, readW := i < earlierReads, j < laterReads
+			// No element of a temporary buffer is written twice.
+			if v.Buffer != w.Buffer || readV && readW || !readV && !readW && v.Buffer.Kind == compile.Temporary {
+				continue
+			}
+			lowV, highV := Extent(v)
+			lowW, highW := Extent(w)
+			if v.PerStep != w.PerStep || lowV <= highW && lowW <= highV {
+				found = append(found, clash{i, j})
+			}
+		}
+	}
+	return found
+}
