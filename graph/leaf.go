@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+
+	"github.com/syrinx-tts/syrinx/internal/safetensors"
 )
 
 // Variable is a tensor that stays on a device between runs: a weight, an
@@ -19,9 +21,7 @@ type Variable struct {
 
 // NewVariable returns a variable full of zeros. Read reports an impossible shape.
 func NewVariable(name string, shape ...int) *Variable {
-	const vector = 16 // a device that computes in Data itself may read so far past its end
-	size := max(Shape(shape).Size(), 0)
-	return &Variable{Name: name, Shape: shape, Data: make([]float32, size, size+vector)}
+	return &Variable{Name: name, Shape: shape, Data: safetensors.Zeros(max(Shape(shape).Size(), 0))}
 }
 
 // Input returns a tensor whose elements are handed to each run under this name.

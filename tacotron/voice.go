@@ -51,7 +51,7 @@ func Open(device graph.Device, path string, warn func(message string)) (*Voice, 
 }
 
 // Load is Open for this module's packages, which have read the model already. The
-// voice keeps no reference to the model's tensors.
+// voice takes the model's tensors for its own.
 func Load(device graph.Device, m *modelfile.Model) (*Voice, error) {
 	if kind := m.Doc.Model(); kind != modelName {
 		return nil, fmt.Errorf("%s is a %q model; expected %q", m.Path, kind, modelName)
@@ -82,6 +82,11 @@ func load(device graph.Device, m *modelfile.Model, s *Settings) (*Voice, error) 
 	}
 	s.DDC = false // the coarse decoder only helps training
 	net := newNetwork(s, len(m.Symbols), len(m.Speakers))
+	for _, p := range net.params {
+		if t := tensors[p.Name]; len(t.Data) == len(p.Data) {
+			p.Data = t.Data // which leaves Load only to check it
+		}
+	}
 	if err := nn.Load(net.params, tensors); err != nil {
 		return nil, err
 	}

@@ -181,7 +181,7 @@ func (r *Reader) Tensor(name string) (Tensor, error) {
 	if !ok || e.Shape == nil || int64(n*width) != length {
 		return Tensor{}, fmt.Errorf("tensor %s is damaged: its shape does not fit its %d bytes", name, length)
 	}
-	t := Tensor{Shape: e.Shape, Data: make([]float32, n)}
+	t := Tensor{Shape: e.Shape, Data: Zeros(n)}
 	stored := io.NewSectionReader(r.values, e.Offsets[0], length)
 	if e.DType == "F32" {
 		_, err := io.ReadFull(stored, t.Bytes())
@@ -193,4 +193,10 @@ func (r *Reader) Tensor(name string) (Tensor, error) {
 		t.Data[i] = float32(v)
 	}
 	return t, err
+}
+
+// Zeros returns n elements that a device can compute in. It may read a vector's length past their end.
+func Zeros(n int) []float32 {
+	const vector = 16
+	return make([]float32, n, n+vector)
 }
