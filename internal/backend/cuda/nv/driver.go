@@ -27,6 +27,8 @@ const (
 	AttributeMajor = 75
 	AttributeMinor = 76
 
+	FunctionMaxDynamicShared = 8
+
 	StreamNonBlocking  = 1
 	EventDisableTiming = 2
 	CaptureRelaxed     = 2
@@ -76,10 +78,11 @@ type Driver struct {
 	DestroyGraph func(g Graph) error                                `c:"cuGraphDestroy"`
 	DestroyExec  func(exec GraphExec) error                         `c:"cuGraphExecDestroy"`
 
-	LoadModule   func(m *Module, image *byte) error                                                                                             `c:"cuModuleLoadData"`
-	UnloadModule func(m Module) error                                                                                                           `c:"cuModuleUnload"`
-	Function     func(f *Function, m Module, name string) error                                                                                 `c:"cuModuleGetFunction"`
-	LaunchKernel func(f Function, gridX, gridY, gridZ, blockX, blockY, blockZ, shared uint32, s Stream, args **Ptr, extra unsafe.Pointer) error `c:"cuLaunchKernel"`
+	LoadModule           func(m *Module, image *byte) error                                                                                             `c:"cuModuleLoadData"`
+	UnloadModule         func(m Module) error                                                                                                           `c:"cuModuleUnload"`
+	Function             func(f *Function, m Module, name string) error                                                                                 `c:"cuModuleGetFunction"`
+	SetFunctionAttribute func(f Function, attribute, value int32) error                                                                                 `c:"cuFuncSetAttribute"`
+	LaunchKernel         func(f Function, gridX, gridY, gridZ, blockX, blockY, blockZ, shared uint32, s Stream, args **Ptr, extra unsafe.Pointer) error `c:"cuLaunchKernel"`
 }
 
 // LoadDriver loads the driver's library. It does not initialise it.
