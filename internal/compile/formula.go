@@ -1,6 +1,9 @@
 package compile
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // Limits on a fused kernel, which keep it within registers and argument lists.
 const (
@@ -8,9 +11,20 @@ const (
 	maxTerms = 120
 )
 
+func (m *Map) fits() bool { return len(m.In)+len(m.Out) <= maxViews && len(m.Terms) <= maxTerms }
+
+// add returns a term, adding it unless it is there.
 func (m *Map) add(term Term) int {
+	if i := slices.IndexFunc(m.Terms, term.same); i >= 0 {
+		return i
+	}
 	m.Terms = append(m.Terms, term)
 	return len(m.Terms) - 1
+}
+
+func (t Term) same(u Term) bool {
+	return t.Kind == u.Kind && t.Input == u.Input && t.Fn == u.Fn && slices.Equal(t.Args, u.Args) &&
+		math.Float32bits(t.Value) == math.Float32bits(u.Value)
 }
 
 // load returns the term that reads a view, adding it unless it is there.
@@ -53,9 +67,30 @@ func (m *Map) IsCopy() bool {
 	return len(m.Terms) == 1 && len(m.Out) == 1 && m.Terms[0].Kind == Load
 }
 
-// asMap shows a Reduce's formula as a Map whose one store stands for the fold.
-func (r *Reduce) asMap() *Map {
-	return &Map{Origin: r.Origin, Shape: r.Shape, In: r.In, Out: []View{r.Out}, Terms: r.Terms, Results: []int{r.Result}}
+// asFormula returns a Map as it is, a Reduce as a Map whose one store stands for the fold, and else nil.
+func asFormula(step Step) *Map {
+	switch s := step.(type) {
+	case *Map:
+		return s
+	case *Reduce:
+		out := []View{s.Out.broadcast(s.Shape)}
+		return &Map{Origin: s.Origin, Shape: s.Shape, In: s.In, Out: out, Terms: s.Terms, Results: []int{s.Result}}
+	}
+	return nil
+}
+
+// with returns the Reduce of another formula, whose axes are r's or are cut from them.
+func (r *Reduce) with(m *Map) *Reduce {
+	axis := func(old int) (cut int) {
+		for m.Shape[:cut].Size() < r.Shape[:old].Size() {
+			cut++
+		}
+		return cut
+	}
+	other := &Reduce{r.Origin, r.ReduceSpec, m.Shape, m.In, m.Terms, m.Results[0], r.Out}
+	other.First, other.End = axis(r.First), axis(r.End)
+	other.Out, _ = r.Out.Reshaped(slices.Concat(m.Shape[:other.First], slices.Repeat([]int{1}, other.End-other.First), m.Shape[other.End:])...)
+	return other
 }
 
 // collapse gives a pointwise step the fewest axes that express it.

@@ -38,12 +38,9 @@ func reads(step Step, view View) bool {
 
 // merge puts m, which has one result, in front of the target's formula if it can.
 func (o *optimizer) merge(m *Map, target Step) bool {
-	into, isMap := target.(*Map)
+	into := asFormula(target)
 	reduce, isReduce := target.(*Reduce)
-	if isReduce {
-		into = reduce.asMap()
-	}
-	if !isMap && !isReduce || into.commit || !slices.Equal(m.Shape, into.Shape) {
+	if into == nil || into.commit || !slices.Equal(m.Shape, into.Shape) {
 		return false
 	}
 	result, uses := m.Out[0], 0
@@ -60,7 +57,7 @@ func (o *optimizer) merge(m *Map, target Step) bool {
 	if result.Buffer.Kind == Temporary && o.readers[result.Buffer] == uses {
 		merged.Out, merged.Results = merged.Out[1:], merged.Results[1:]
 	}
-	if isReduce && len(merged.Out) > 1 || len(merged.In)+len(merged.Out) > maxViews || len(merged.Terms) > maxTerms {
+	if isReduce && len(merged.Out) > 1 || !merged.fits() {
 		return false
 	}
 	o.count(m, -1)

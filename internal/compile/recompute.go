@@ -3,28 +3,36 @@ package compile
 import (
 	"maps"
 	"slices"
+
+	"github.com/syrinx-tts/syrinx/graph"
 )
 
 const (
-	// nearby is how many steps a result stays in the cache, so that reading it beats computing it again.
+	// nearby is how many steps it takes until keeping a tensor counts as a use of memory.
 	nearby = 16
 	// cheapTerms bounds a formula that is computed again.
 	cheapTerms = 32
 )
 
-// recomputer has the backward pass compute again what a Map of the forward pass would keep for it, such
-// as a dropout mask or a batch norm's stages. It adds no step, and no trip through memory.
+// recomputer has the readers of a Map's result compute it, where storing it costs more. That spares the
+// backward pass a dropout mask or the stages of a loss, and it fuses Maps across slices, transposes and
+// reshapes. It adds no step, and no trip through memory.
 type recomputer struct {
 	steps []Step
 	usage
 }
 
 func recompute(steps []Step) []Step {
+	for _, step := range steps {
+		if loop, ok := step.(*Loop); ok {
+			loop.Body = recompute(loop.Body)
+		}
+	}
 	r := &recomputer{steps, usageOf(steps)}
 	// Backwards, since a Map that takes a formula in reads that formula's inputs.
 	for at, step := range slices.Backward(steps) {
 		if m, ok := step.(*Map); ok && !m.commit {
-			r.consider(at, m)
+			r.thin(at)
 		}
 	}
 	return slices.DeleteFunc(steps, func(step Step) bool {
@@ -33,35 +41,56 @@ func recompute(steps []Step) []Step {
 	})
 }
 
-// consider drops all of a Map's outputs that their readers can compute, if together they take much
-// more memory than the inputs that must then be kept.
-func (r *recomputer) consider(at int, m *Map) {
+// thin drops a Map's outputs one by one while that pays. The rest may still pay together, by sharing inputs.
+func (r *recomputer) thin(at int) {
+	outputs := func() []int { return indices(r.steps[at].(*Map).Out) }
+	for slices.ContainsFunc(outputs(), func(k int) bool { return r.drop(at, k) }) {
+	}
+	if len(outputs()) > 1 {
+		r.drop(at, outputs()...)
+	}
+}
+
+// drop stops storing those of some outputs of a Map that their readers can compute, if that pays.
+func (r *recomputer) drop(at int, outputs ...int) bool {
+	m := r.steps[at].(*Map)
+	others := slices.DeleteFunc(indices(m.Out), func(k int) bool { return slices.Contains(outputs, k) })
 	rewritten, needed := map[int]Step{}, map[*Buffer]int{}
-	var kept []int
-	saved := 0
-	for k, out := range m.Out {
-		formula := m.keeping(k)
+	kept, saved, end := slices.Clone(others), 0, at
+	for _, k := range outputs {
+		formula, last := m.part([]int{k}, others), r.last(m.Out[k].Buffer)
 		if !r.inline(at, formula, rewritten) {
 			kept = append(kept, k)
 			continue
 		}
-		saved += out.Buffer.Size * (r.last(out.Buffer) - at)
+		saved, end = saved+m.Out[k].Buffer.Size*(last-at), max(end, last)
 		for _, in := range formula.In {
-			needed[in.Buffer] = max(needed[in.Buffer], r.last(out.Buffer))
+			needed[in.Buffer] = max(needed[in.Buffer], last)
 		}
 	}
-	spent := 0
-	for b, until := range needed {
-		if b.Kind.InArena() {
-			spent += b.Size * max(until-r.last(b), 0)
-		}
+	if len(rewritten) == 0 {
+		return false
 	}
-	if rewritten[at] = m.keeping(kept...); saved <= spent*3/2 || r.extraTraffic(rewritten) > 0 {
-		return
+	rewritten[at] = m.part(kept, nil)
+	traffic, work := r.extraCost(rewritten)
+	near, spent := end <= at+nearby, r.extraMemory(at, needed)
+	faster := traffic+work < 0 && (near || spent <= saved*5/4)
+	smaller := traffic <= 0 && !near && spent*3/2 < saved
+	if !faster && !smaller {
+		return false
 	}
 	for i, step := range rewritten {
 		r.replace(i, step)
 	}
+	return true
+}
+
+func indices[T any](list []T) []int {
+	all := make([]int, len(list))
+	for i := range all {
+		all[i] = i
+	}
+	return all
 }
 
 func (r *recomputer) replace(at int, step Step) {
@@ -78,20 +107,22 @@ func (r *recomputer) replace(at int, step Step) {
 func (r *recomputer) last(b *Buffer) int { return slices.Max(append([]int{0}, r.reads[b]...)) }
 
 // inline adds to rewritten each reader of a formula's one output, with the formula in place of the
-// load. It adds none unless all can be.
+// loads. It adds none unless all can be.
 func (r *recomputer) inline(at int, formula *Map, rewritten map[int]Step) bool {
-	out := formula.Out[0]
-	last := r.last(out.Buffer)
-	if out.Buffer.Kind != Temporary || !out.whole() || last <= at+nearby || len(formula.Terms) > cheapTerms {
+	out, m := formula.Out[0].Buffer, r.steps[at].(*Map)
+	// What a loop stacks has no reader in its body, or one that sees a part of it.
+	if out.Kind != Temporary || len(r.reads[out]) == 0 || len(formula.Terms) > cheapTerms {
 		return false
 	}
+	last := r.last(out)
 	for _, in := range formula.In {
-		if slices.ContainsFunc(r.writers[in.Buffer], func(i int) bool { return at <= i && i <= last }) {
+		ownInput := slices.ContainsFunc(m.In, func(v View) bool { return v.Buffer == in.Buffer })
+		if slices.ContainsFunc(r.writers[in.Buffer], func(i int) bool { return at < i && i < last || i == at && ownInput }) {
 			return false
 		}
 	}
 	readers := map[int]Step{}
-	for _, i := range r.reads[out.Buffer] {
+	for _, i := range r.reads[out] {
 		reader := r.steps[i]
 		if rewritten[i] != nil {
 			reader = rewritten[i]
@@ -104,36 +135,46 @@ func (r *recomputer) inline(at int, formula *Map, rewritten map[int]Step) bool {
 	return true
 }
 
-// extraTraffic is how many more elements the rewritten steps load and store than the present ones.
-func (r *recomputer) extraTraffic(rewritten map[int]Step) (extra int) {
-	traffic := func(step Step) (elements int) {
-		for _, v := range Views(step) {
-			elements += min(v.Shape.Size(), v.Buffer.Size)
+// extraMemory is what it takes, in elements times steps, to keep each buffer until a step.
+func (r *recomputer) extraMemory(at int, until map[*Buffer]int) (spent int) {
+	for b, step := range until {
+		if b.Kind.InArena() {
+			spent += b.Size * max(step-max(at, r.last(b)), 0)
 		}
-		return elements
 	}
-	for i, step := range rewritten {
-		extra += traffic(step) - traffic(r.steps[i])
-	}
-	return extra
+	return spent
 }
 
-// withFormula returns a step like a Map or a Reduce that computes a formula's output where that loads it, or else nil.
-func withFormula(step Step, formula *Map) Step {
-	switch s := step.(type) {
-	case *Map:
-		merged := s.after(formula.reshaped(s.Shape))
-		if merged == nil {
-			merged = s.reshaped(formula.Shape).after(formula)
-		}
-		if merged != nil && !s.commit {
-			collapse(merged)
-			return merged
-		}
-	case *Reduce:
-		if merged := s.asMap().after(formula.reshaped(s.Shape)); merged != nil {
-			return &Reduce{s.Origin, s.ReduceSpec, s.Shape, merged.In, merged.Terms, merged.Results[0], s.Out}
+// extraCost is how much more the rewritten steps cost than the present ones.
+func (r *recomputer) extraCost(rewritten map[int]Step) (traffic, work int) {
+	for i, step := range rewritten {
+		before, after := asFormula(r.steps[i]), asFormula(step)
+		traffic, work = traffic+after.traffic()-before.traffic(), work+after.work()-before.work()
+	}
+	return traffic, work
+}
+
+// traffic is the number of elements that a Map loads and stores.
+func (m *Map) traffic() (elements int) {
+	for _, v := range Views(m) {
+		elements += v.distinct()
+	}
+	return elements
+}
+
+// work is roughly how many elements could be loaded in the time of a Map's arithmetic, on a CPU or a GPU.
+func (m *Map) work() int {
+	sixteenths := 0
+	for _, term := range m.Terms {
+		switch {
+		case term.Kind != Apply:
+		case term.Fn == graph.FnDiv || term.Fn == graph.FnSqrt || term.Fn == graph.FnMix:
+			sixteenths += 4
+		case graph.FnExp <= term.Fn && term.Fn <= graph.FnCos:
+			sixteenths += 8
+		default:
+			sixteenths++
 		}
 	}
-	return nil
+	return m.Shape.Size() * sixteenths / 16
 }

@@ -1,9 +1,13 @@
 package compile_test
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/syrinx-tts/syrinx/graph"
+	"github.com/syrinx-tts/syrinx/internal/backend/conformance"
+	"github.com/syrinx-tts/syrinx/internal/backend/cpu"
 	"github.com/syrinx-tts/syrinx/internal/compile"
 )
 
@@ -45,5 +49,75 @@ func TestAScanKeepsNoMaskAndNoWideFeatures(t *testing.T) {
 	})
 	if kept > 1.2 {
 		t.Errorf("each step keeps %.2f times its state; want the state alone", kept)
+	}
+}
+
+func TestMapsFuseAcrossViews(t *testing.T) {
+	g := graph.New()
+	x, y := g.Input("x", 2, 50, 16), g.Input("y", 2, 50, 16)
+	halves := x.Add(y).Split(2, 2)
+	expectSteps(t, lower(t, g, halves[0].Tanh().Mul(halves[1].Sigmoid())).Steps, "Map")
+
+	weight := g.Input("weight", 4, 48).Mul(g.Input("scale", 4, 1)).Reshape(4, 16, 3)
+	plan, err := compile.Lower(g, []graph.Value{graph.Conv1D(x, weight, nil, graph.ConvSpec{})}, compile.Options{WeightOrder: []int{0, 2, 1}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	expectSteps(t, plan.Steps, "Map Conv")
+}
+
+func TestADistanceIsNotStored(t *testing.T) {
+	g := graph.New()
+	x := g.Input("x", 2, 50, 16)
+	loss := x.Sub(g.Input("y", 2, 50, 16)).Abs().SumAll()
+	expectSteps(t, lower(t, g, loss, graph.Grad(loss, x)[0]).Steps, "Reduce Map")
+}
+
+func TestAMaximumSeesStoredValues(t *testing.T) {
+	g := graph.New()
+	x := g.Input("x", 50, 16)
+	largest := x.Scale(3).Plus(1).Largest(1)
+	plan := lower(t, g, graph.Grad(largest.SumAll(), x)...)
+	if first, ok := plan.Steps[0].(*compile.Map); !ok || len(first.Out) != 1 {
+		t.Errorf("the first step is %+v; want a Map that stores the candidates", plan.Steps[0])
+	}
+}
+
+// randomView reshapes, transposes, reverses and slices x.
+func randomView(random *rand.Rand, x graph.Value) graph.Value {
+	for range 1 + random.IntN(4) {
+		switch axis := random.IntN(len(x.Shape)); random.IntN(4) {
+		case 0:
+			var shape []int
+			for left := x.Shape.Size(); left > 1 || shape == nil; {
+				if n := 1 + random.IntN(left); left%n == 0 {
+					shape, left = append(shape, n), left/n
+				}
+			}
+			x = x.Reshape(shape...)
+		case 1:
+			x = x.Transpose(random.Perm(len(x.Shape))...)
+		case 2:
+			x = x.Reverse(axis)
+		default:
+			start := random.IntN(x.Dim(axis))
+			x = x.Slice(axis, start, start+1+random.IntN(x.Dim(axis)-start))
+		}
+	}
+	return x
+}
+
+func TestFormulasKeepTheirMeaningThroughAnyView(t *testing.T) {
+	device := cpu.New(cpu.Options{Threads: 1})
+	defer device.Close()
+	for seed := range uint64(150) {
+		c := conformance.Case{Name: fmt.Sprint("views/", seed), In: []graph.Shape{{4, 6, 8}, {6, 1}, {8, 6, 4}}}
+		c.Op = func(in []graph.Value) graph.Value {
+			random := rand.New(rand.NewPCG(seed, 0))
+			x := in[0].Mul(in[1]).Add(in[2].Transpose(2, 1, 0))
+			summed, mapped := randomView(random, x), randomView(random, randomView(random, x).Plus(1))
+			return graph.Concat(0, summed.Sum(random.IntN(len(summed.Shape))).Reshape(-1), mapped.Tanh().Reshape(-1))
+		}
+		t.Run(c.Name, func(t *testing.T) { conformance.Check(t, device, c, conformance.Float32) })
 	}
 }

@@ -148,3 +148,62 @@ func mergedAxes(views []*View, first, end int) graph.Shape {
 	}
 	return shape
 }
+
+// distinct counts the elements, those that a broadcast repeats only once.
+func (v View) distinct() int {
+	count := 1
+	for axis, length := range v.Shape {
+		if v.Strides[axis] != 0 {
+			count *= length
+		}
+	}
+	return count
+}
+
+// axesWithin cuts v's axes where they pass from one axis to the next of its buffer, seen as a
+// row-major tensor of a shape.
+func (v View) axesWithin(whole graph.Shape) (shape graph.Shape) {
+	for axis, length := range v.Shape {
+		stride := max(v.Strides[axis], -v.Strides[axis], 1)
+		for _, period := range rowMajor(whole) {
+			if inner := period / stride; period%stride == 0 && 1 < inner && inner < length && length%inner == 0 {
+				shape, length = append(shape, length/inner), inner
+			}
+		}
+		shape = append(shape, length)
+	}
+	return shape
+}
+
+// within sees v's buffer as a row-major tensor of a shape. It returns the index of v's first element
+// and how the index moves along each of v's axes, unless it would run off the end of an axis.
+func (v View) within(whole graph.Shape) (start []int, steps [][]int, ok bool) {
+	indexOf := func(position int) (index []int) {
+		for _, period := range rowMajor(whole) {
+			index, position = append(index, position/period), position%period
+		}
+		return index
+	}
+	start = indexOf(v.Offset)
+	for _, stride := range v.Strides {
+		steps = append(steps, indexOf(stride))
+	}
+	for i, length := range whole {
+		low, high := start[i], start[i]
+		for axis, step := range steps {
+			reach := (v.Shape[axis] - 1) * step[i]
+			low, high = low+min(reach, 0), high+max(reach, 0)
+		}
+		if low < 0 || high >= length {
+			return nil, nil, false
+		}
+	}
+	return start, steps, true
+}
+
+func dot(a, b []int) (sum int) {
+	for i := range a {
+		sum += a[i] * b[i]
+	}
+	return sum
+}
