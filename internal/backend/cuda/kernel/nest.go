@@ -15,6 +15,8 @@ type Nest struct {
 	compile.Map
 	Fold   graph.Fn
 	Bounds []Bound
+	// Rounded asks for a product's operands in bfloat16.
+	Rounded bool
 
 	share Share // unless it is just its Map
 }
