@@ -15,9 +15,12 @@ var weightOrder = []int{0, 2, 1}
 
 const maxConvWorkspace = 512 << 20
 
-// conv gives a 1x1 convolution to matMul, and one with enough channels for tensor cores to cuDNN. Generated kernels
-// take the rest, and whatever cuDNN has no deterministic algorithm for.
+// conv gives a narrow convolution in bfloat16 to a generated tensor-core kernel. Of the others, a 1x1 one goes to
+// matMul, and one with enough channels to cuDNN. Nests take the rest, and whatever cuDNN cannot do deterministically.
 func (r *router) conv(c *compile.Conv) ([]compile.Step, error) {
+	if steps := r.convOnTensorCores(c); steps != nil {
+		return steps, nil
+	}
 	_, w, _ := c.Operands()
 	if w.Shape[2] == 1 && c.Stride == 1 && c.Padding == 0 && c.Groups == 1 {
 		return r.matMul(asMatMul(c))

@@ -20,6 +20,9 @@ import (
 // kernelsPerModule spreads NVRTC's start-up cost while leaving work for several cores.
 const kernelsPerModule = 16
 
+// defaultSharedLimit is the most shared memory that a block gets without asking.
+const defaultSharedLimit = 48 << 10
+
 // kernelStore compiles kernels, and keeps them for all of a device's programs.
 type kernelStore struct {
 	nvrtc     *nv.NVRTC
@@ -85,6 +88,11 @@ func (d *Device) loadModule(image []byte, launches []*kernel.Launch) error {
 		var f nv.Function
 		if err := d.driver.Function(&f, module, l.Name); err != nil {
 			return err
+		}
+		if l.Shared > defaultSharedLimit {
+			if err := d.driver.SetFunctionAttribute(f, nv.FunctionMaxDynamicShared, int32(l.Shared)); err != nil {
+				return err
+			}
 		}
 		d.kernels.functions[l.Name] = f
 	}

@@ -95,13 +95,27 @@ func fullPrecisionUses(steps []compile.Step) (pinned, read, written bufferSet) {
 		c, isCall := step.(*call)
 		_, isSum := step.(*compile.AllSum)
 		mark(pinned, compile.Views(step), isSum || isHost(step) || isCall && !c.half)
-		mark(read, step.Reads(), !isCall || !c.half)
-		mark(written, step.Writes(), !isCall || !c.halfOut)
+		_, packs := step.(*kernel.Packing)
+		mark(read, step.Reads(), !packs && !takesHalves(step))
+		mark(written, step.Writes(), !packs && (!isCall || !c.halfOut))
 	}
 	return pinned, read, written
 }
 
-// twinner gives bfloat16 calls their operands where those are stored in float32. Such a buffer gets a bfloat16 twin,
+// takesHalves reports whether all that a step reads must be in bfloat16.
+func takesHalves(step compile.Step) bool {
+	switch step := step.(type) {
+	case *kernel.Convolution, *kernel.WeightGradient:
+		return true
+	case *kernel.Nest:
+		return step.Rounded
+	case *call:
+		return step.half
+	}
+	return false
+}
+
+// twinner gives bfloat16 products their operands where those are stored in float32. Such a buffer gets a bfloat16 twin,
 // which is written together with it: a weight is thus rounded once a run, and a loop's state costs no extra kernel.
 type twinner struct {
 	halves   kernel.Halves
@@ -114,7 +128,7 @@ type twinner struct {
 // addTwins returns the steps with all the conversions that they need, and those to be added to the plan's setup.
 func addTwins(steps []compile.Step, halves kernel.Halves, hoist bool) (result, setup []compile.Step) {
 	t := &twinner{halves: halves, hoist: hoist, twins: map[*compile.Buffer]*compile.Buffer{}, lastRead: map[*compile.Buffer]int{}}
-	steps = rewrite(steps, t.widenResult)
+	steps = rewrite(rewrite(steps, t.widenResult), t.hoistPacking)
 	for i, step := range steps {
 		for _, v := range t.wideOperands(step) {
 			t.lastRead[v.Buffer] = i
@@ -141,12 +155,21 @@ func (t *twinner) widenResult(step compile.Step) []compile.Step {
 	return []compile.Step{c, widen}
 }
 
-// wideOperands lists the float32 operands of the step's bfloat16 calls.
+// hoistPacking has a weight that never changes packed once.
+func (t *twinner) hoistPacking(step compile.Step) []compile.Step {
+	if p, ok := step.(*kernel.Packing); ok && t.hoist && p.Weight.Buffer.Fixed && p.Weight.PerStep == 0 {
+		p.Packed.Buffer.Kind, t.setup = compile.Derived, append(t.setup, p)
+		return nil
+	}
+	return []compile.Step{step}
+}
+
+// wideOperands lists the float32 operands of the step's bfloat16 products.
 func (t *twinner) wideOperands(step compile.Step) []*compile.View {
 	var views []*compile.View
 	for _, step := range flatten(step) {
-		if c, ok := step.(*call); ok && c.half {
-			views = append(views, c.Reads()...)
+		if takesHalves(step) {
+			views = append(views, step.Reads()...)
 		}
 	}
 	return slices.DeleteFunc(views, func(v *compile.View) bool { return t.halves[v.Buffer] })

@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -72,9 +73,21 @@ func (p *program) describe(step compile.Step) profile.Timing {
 		t, views = profile.Describe(s.computes), slices.DeleteFunc(views, func(v *compile.View) bool { return v == &s.workspace })
 		t.Kind += " by " + s.library
 	case *kernel.Launch:
-		t = profile.Describe(s.Computes)
-		t.FLOP /= int64(s.Parts)
+		t = describeLaunch(s)
 	}
 	t.Bytes = profile.Bytes(views, p.halves.ElementSize)
+	return t
+}
+
+func describeLaunch(l *kernel.Launch) profile.Timing {
+	t := profile.Describe(l.Computes)
+	t.FLOP /= int64(l.Parts)
+	if merged, ok := l.Computes.(*kernel.Merged); ok {
+		first := profile.Describe(merged.Parts[0].Computes)
+		t.Kind, t.Shape = "merged", fmt.Sprintf("%d from %s %s", len(merged.Parts), first.Kind, first.Shape)
+		for _, part := range merged.Parts {
+			t.FLOP += profile.Describe(part.Computes).FLOP / int64(part.Parts)
+		}
+	}
 	return t
 }

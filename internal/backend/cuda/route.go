@@ -18,6 +18,7 @@ type router struct {
 	workspace *compile.Buffer
 	// The wide activations that products make and use, on which the choice of bfloat16 buffers rests.
 	made, used bufferSet
+	packings   []*kernel.Packing // of weights that do not change
 }
 
 func (r *router) route(steps []compile.Step) ([]compile.Step, error) {

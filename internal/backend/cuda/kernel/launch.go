@@ -17,6 +17,9 @@ import (
 //go:embed prelude.cu
 var prelude string
 
+//go:embed conv.cu
+var convolutions string
+
 // Halves is the set of buffers that are stored in bfloat16.
 type Halves map[*compile.Buffer]bool
 
@@ -52,7 +55,9 @@ type Launch struct {
 	Shared         int // the bytes of sharedMemory(), at most 99 KiB
 	Share
 
-	code string
+	code     string
+	resident int  // if set, the compiler leaves registers for so many blocks on a processor
+	distinct bool // no element is both read and written, so loads may pass stores
 }
 
 // Reads returns the inputs, for compile.Step. With zero padding they may reach outside their buffers.
@@ -73,26 +78,33 @@ func pointers(views []compile.View) []*compile.View {
 func (l *Launch) define(kind, body string, halves Halves) *Launch {
 	var params []string
 	for i, v := range compile.Views(l) {
-		param := fmt.Sprintf("float *p%d", i)
+		param := "float *"
 		if halves[v.Buffer] {
-			param = fmt.Sprintf("bf16 *p%d", i)
+			param = "bf16 *"
+		}
+		if l.distinct {
+			param += "__restrict__ "
 		}
 		if i < len(l.In) {
 			param = "const " + param
 		}
-		params = append(params, param)
+		params = append(params, fmt.Sprintf("%sp%d", param, i))
 	}
 	rest := fmt.Sprintf("(%s) {\n%s}\n", strings.Join(params, ", "), body)
-	hash := sha256.Sum256(fmt.Append(nil, l.Threads, l.Shared, rest))
+	bounds := fmt.Sprint(l.Threads)
+	if l.resident > 0 {
+		bounds += fmt.Sprint(", ", l.resident)
+	}
+	hash := sha256.Sum256(fmt.Append(nil, l.Shared, bounds, rest))
 	l.Name = fmt.Sprintf("%s_%x", kind, hash[:10])
-	l.code = fmt.Sprintf("\nextern \"C\" __global__ void __launch_bounds__(%d) %s%s", l.Threads, l.Name, rest)
+	l.code = fmt.Sprintf("\nextern \"C\" __global__ void __launch_bounds__(%s) %s%s", bounds, l.Name, rest)
 	return l
 }
 
 // Module returns the source of the kernels, whose names must differ.
 func Module(launches []*Launch) string {
 	var source strings.Builder
-	source.WriteString(prelude)
+	source.WriteString(prelude + convolutions)
 	for _, l := range launches {
 		source.WriteString(l.code)
 	}

@@ -17,6 +17,22 @@ FN bf16 narrow(float f) {
   return h;
 }
 
+// narrowPair puts low in the word's first two bytes.
+FN unsigned narrowPair(float low, float high) {
+  unsigned word;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+  return word;
+}
+
+// storeWords writes 1, 2 or 4 words to global memory, if live. With an if statement instead, the compiler would move
+// the loads that they depend on into the branch, and so wait for each in turn.
+template <int N> FN void storeWords(void *to, const unsigned *w, bool live) {
+#define STORE_IF(store) "{ .reg .pred live; setp.ne.s32 live, %1, 0; @live st.global." store "; }" :: "l"(__cvta_generic_to_global(to)), "r"((int)live)
+  if (N == 1) asm volatile(STORE_IF("b32 [%0], %2"), "r"(w[0]));
+  if (N == 2) asm volatile(STORE_IF("v2.b32 [%0], {%2, %3}"), "r"(w[0]), "r"(w[1]));
+  if (N == 4) asm volatile(STORE_IF("v4.b32 [%0], {%2, %3, %4, %5}"), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]));
+}
+
 // sharedMemory is the block's Launch.Shared bytes.
 FN void *sharedMemory() {
   extern __shared__ Chunk dynamicShared[];
@@ -84,7 +100,7 @@ FN float fn_sqrt(float a) { return sqrtf(a); }
 FN float fn_exp(float a) { return expf(a); }
 FN float fn_log(float a) { return logf(a); }
 FN float fn_tanh(float a) { return tanhf(a); }
-FN float fn_sigmoid(float a) { return 1.f / (1.f + expf(-a)); }
+FN float fn_sigmoid(float a) { return __fdividef(1.f, 1.f + expf(-a)); }  // as exact as expf, and has no branch
 FN float fn_cos(float a) { return cosf(a); }
 FN float fn_add(float a, float b) { return a + b; }
 FN float fn_sub(float a, float b) { return a - b; }

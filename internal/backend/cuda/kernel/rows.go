@@ -110,7 +110,9 @@ func (f footprint) union(g footprint) footprint {
 }
 
 // apart reports whether no element is touched by two of so many rows.
-func (f footprint) apart(rows int) bool { return rows == 1 || !f.uneven && f.high-f.low < abs(f.stride) }
+func (f footprint) apart(rows int) bool {
+	return rows == 1 || !f.uneven && f.high-f.low < abs(f.stride)
+}
 
 // A clash is a view of an earlier step and one of a later step, by their numbers, that must be used in that order.
 type clash struct{ earlier, later int }

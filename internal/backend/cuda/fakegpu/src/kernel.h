@@ -18,6 +18,7 @@ extern "C" {
 float expf(float), expm1f(float), logf(float), log1pf(float), sqrtf(float), tanhf(float), sinf(float), cosf(float);
 float floorf(float), fabsf(float), fmaxf(float, float), fminf(float, float), powf(float, float);
 }
+static inline float __fdividef(float a, float b) { return a / b; }
 static inline float __uint_as_float(unsigned u) { return __builtin_bit_cast(float, u); }
 static inline unsigned __float_as_uint(float f) { return __builtin_bit_cast(unsigned, f); }
 
@@ -29,6 +30,11 @@ static inline float __shfl_xor_sync(unsigned, float value, unsigned mask) {
 static inline unsigned short narrow(float f) {
   unsigned u = __float_as_uint(f);
   return f != f ? 0x7fff : (u + 0x7fff + (u >> 16 & 1)) >> 16;
+}
+static inline unsigned narrowPair(float low, float high) { return narrow(low) | unsigned(narrow(high)) << 16; }
+template <int N> static void storeWords(void *to, const unsigned *words, bool live) {
+  if ((unsigned long)to % (4 * N)) __builtin_trap();
+  if (live) __builtin_memcpy(to, words, 4 * N);
 }
 static inline void *sharedMemory() { return current->shared; }
 static inline void copyAsync(void *to, const void *from, bool inside) { current->copyAsync(to, from, inside); }

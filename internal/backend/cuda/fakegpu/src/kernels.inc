@@ -76,14 +76,14 @@ API cuModuleGetFunction(Kernel **kernel, void *module, const char *name) {
 
 API cuFuncSetAttribute(Kernel *k, int attribute, int value) {
   REQUIRE(attribute == 8 && value >= 0 && size_t(value) <= sizeof sharedBytes);
-  return k->maxShared = value, 0;
+  return k->maxShared = dry() ? sizeof sharedBytes : value, 0;  // dry kernels are all one
 }
 
 API cuLaunchKernel(Kernel *k, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
                    unsigned shared, Stream *s, void ***params, void *extra) {
   REQUIRE(gx && gy && gz && gx < 1u << 31 && gy <= 65535 && gz <= 65535 && k->args * 8 <= 4096);
   REQUIRE(bx && bx <= 1024 && by == 1 && bz == 1 && shared <= k->maxShared && !extra);
-  REQUIRE(!k->cooperates || bx % 32 == 0);
+  REQUIRE(!(k->cooperates || shared) || bx % 32 == 0);
   std::vector<void *> args;
   for (int i = 0; i < k->args; i++) args.push_back(*params[i]);
   return enqueue(s, [=]() mutable {
@@ -94,7 +94,7 @@ API cuLaunchKernel(Kernel *k, unsigned gx, unsigned gy, unsigned gz, unsigned bx
     task = [&] { k->call(args.data()); };
     for (size_t b = size_t(gx) * gy * gz; b--;) {
       running.block = {unsigned(b % gx), unsigned(b / gx % gy), unsigned(b / gx / gy)};
-      runBlock(bx, k->cooperates, b % 2);
+      runBlock(bx, k->cooperates || shared, b % 2);
     }
   });
 }
