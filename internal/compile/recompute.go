@@ -20,6 +20,7 @@ const (
 type recomputer struct {
 	steps []Step
 	usage
+	reach int // the most steps from a formula to its readers
 }
 
 func recompute(steps []Step) []Step {
@@ -28,11 +29,14 @@ func recompute(steps []Step) []Step {
 			loop.Body = recompute(loop.Body)
 		}
 	}
-	r := &recomputer{steps, usageOf(steps)}
-	// Backwards, since a Map that takes a formula in reads that formula's inputs.
-	for at, step := range slices.Backward(steps) {
-		if m, ok := step.(*Map); ok && !m.commit {
-			r.thin(at)
+	r := &recomputer{steps: steps, usage: usageOf(steps)}
+	// Neighbours fuse first: a result that the backward pass has come to need must be stored.
+	for _, r.reach = range []int{nearby, len(steps)} {
+		// Backwards, since a Map that takes a formula in reads that formula's inputs.
+		for at, step := range slices.Backward(steps) {
+			if m, ok := step.(*Map); ok && !m.commit {
+				r.thin(at)
+			}
 		}
 	}
 	return slices.DeleteFunc(steps, func(step Step) bool {
@@ -115,6 +119,9 @@ func (r *recomputer) inline(at int, formula *Map, rewritten map[int]Step) bool {
 		return false
 	}
 	last := r.last(out)
+	if last > at+r.reach {
+		return false
+	}
 	for _, in := range formula.In {
 		ownInput := slices.ContainsFunc(m.In, func(v View) bool { return v.Buffer == in.Buffer })
 		if slices.ContainsFunc(r.writers[in.Buffer], func(i int) bool { return at < i && i < last || i == at && ownInput }) {
