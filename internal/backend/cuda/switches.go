@@ -16,6 +16,7 @@ type switches struct {
 	linear  bool // CUDA graphs in which no steps overlap
 	noDNN   bool // generated kernels for all convolutions
 	noMerge bool // a launch for each step
+	noBatch bool // a launch for each small kernel outside loops
 	noMMA   bool // no tensor cores in generated kernels
 }
 
@@ -26,6 +27,7 @@ func (s *switches) byWord() map[string]*bool {
 		"linear":  &s.linear,
 		"nocudnn": &s.noDNN,
 		"nomerge": &s.noMerge,
+		"nobatch": &s.noBatch,
 		"nomma":   &s.noMMA,
 	}
 }

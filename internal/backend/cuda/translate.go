@@ -22,6 +22,9 @@ func (p *program) translate() error {
 			kernel.MergeLoops(steps, p.halves)
 		}
 		*list, hoisted = generate(append(steps, hoisted...), p.halves), more
+		if !r.debug.noBatch {
+			*list = kernel.Batch(*list, p.halves)
+		}
 	}
 	return nil
 }

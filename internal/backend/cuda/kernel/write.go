@@ -43,7 +43,7 @@ func (t *tiling) launch() *Launch {
 	inputs := len(t.nest.In)
 	l := &Launch{
 		Origin: t.nest.Origin, In: t.views[:inputs], Out: t.views[inputs:],
-		Blocks: t.passes(), Splits: t.splits, Threads: t.threads(), Share: t.nest.work(),
+		Blocks: t.passes(), Splits: t.splits, Threads: t.threads(), Share: t.nest.work(), tiling: t,
 	}
 	return l.define(kind, w.String(), t.halves)
 }
