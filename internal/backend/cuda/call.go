@@ -16,7 +16,7 @@ type call struct {
 	computes  compile.Step // for profiles and errors
 	in        []compile.View
 	out       compile.View
-	workspace compile.View // shared by all calls, which therefore never overlap
+	workspace compile.View // no other call that may overlap with it has the same
 	// half means that the operands must be in bfloat16, and halfOut that the result must be too. Without half, all
 	// must be in float32.
 	half, halfOut bool
@@ -37,7 +37,8 @@ func (c *call) Writes() []*compile.View { return []*compile.View{&c.out, &c.work
 // library finishes a call that needs so much workspace, and returns it with copies of the views that are not aligned
 // as the libraries' fast kernels need.
 func (r *router) library(c *call, workspaceBytes int) ([]compile.Step, error) {
-	r.workspace.Size = max(r.workspace.Size, (workspaceBytes+3)/4)
+	c.workspace = scratch(max(1, (workspaceBytes+3)/4))
+	c.workspace.Buffer.Exact = true
 	steps := []compile.Step{c}
 	if !aligned(c.out) {
 		steps = append(steps, c.divert())
@@ -56,6 +57,21 @@ func (r *router) library(c *call, workspaceBytes int) ([]compile.Step, error) {
 		}
 	}
 	return steps, nil
+}
+
+// shareWorkspaces gives all the calls in a loop, which take turns, the largest one's workspace.
+func shareWorkspaces(steps []compile.Step) {
+	for _, step := range steps {
+		var views []*compile.View
+		for _, inner := range flatten(step) {
+			if c, ok := inner.(*call); ok {
+				views = append(views, &c.workspace)
+			}
+		}
+		for _, v := range views {
+			*v = *slices.MaxFunc(views, func(a, b *compile.View) int { return a.Buffer.Size - b.Buffer.Size })
+		}
+	}
 }
 
 // divert sends the call's result to a new buffer, and returns the step that copies it to where it belongs.

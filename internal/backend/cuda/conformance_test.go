@@ -76,8 +76,8 @@ func checkConformance(t *testing.T) {
 
 // checkReuse makes small buffers share memory as large ones do, which gives the graphs many more edges.
 func checkReuse(t *testing.T, device graph.Device, tolerance float64) {
-	defer func(old int) { smallTotal = old }(smallTotal)
-	smallTotal = 0
+	defer func(old int) { spareRoom = old }(spareRoom)
+	spareRoom = 4096
 	for _, c := range conformance.Cases() {
 		if slices.Contains([]string{"block", "scan", "stft", "tangle"}, path.Dir(c.Name)) {
 			t.Run(c.Name, func(t *testing.T) { conformance.Check(t, device, c, tolerance) })

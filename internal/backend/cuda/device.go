@@ -37,9 +37,6 @@ type Options struct {
 	Group collective.Group
 }
 
-// laneCount is the number of streams over which a capture spreads independent steps.
-const laneCount = 16
-
 // Device is one GPU. It implements graph.Device.
 type Device struct {
 	profile.Ledger

@@ -15,7 +15,7 @@ type access struct {
 }
 
 // accesses covers all that a step touches, in all its iterations if it is a loop.
-func (p *program) accesses(step compile.Step) []access {
+func (p *program) accesses(step compile.Step, base func(*compile.Buffer) nv.Ptr) []access {
 	var list []access
 	reads := len(step.Reads())
 	for i, v := range compile.Views(step) {
@@ -23,16 +23,17 @@ func (p *program) accesses(step compile.Step) []access {
 		travel := (iterations(step) - 1) * v.PerStep
 		low, high = max(low+min(travel, 0), 0), min(high+max(travel, 0)+1, v.Buffer.Size)
 		if low < high {
-			list = append(list, access{p.address(v.Buffer, low), p.address(v.Buffer, high), i >= reads})
+			start, size := base(v.Buffer), p.halves.ElementSize(v.Buffer)
+			list = append(list, access{start + nv.Ptr(low*size), start + nv.Ptr(high*size), i >= reads})
 		}
 	}
 	return list
 }
 
-func (p *program) dependencies() [][]int {
+func (p *program) dependencies(base func(*compile.Buffer) nv.Ptr) [][]int {
 	accesses := make([][]access, len(p.plan.Steps))
 	for i, step := range p.plan.Steps {
-		accesses[i] = p.accesses(step)
+		accesses[i] = p.accesses(step, base)
 	}
 	return dependencies(accesses)
 }

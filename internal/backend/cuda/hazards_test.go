@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/syrinx-tts/syrinx/internal/backend/cuda/nv"
-	"github.com/syrinx-tts/syrinx/internal/compile"
 )
 
 func conflict(first, second []access) bool {
@@ -38,17 +37,5 @@ func TestDependenciesOrderExactlyTheConflicts(t *testing.T) {
 				}
 			}
 		}
-	}
-}
-
-func TestExchangeOverlapsUntilItIsNeeded(t *testing.T) {
-	work, sum := &call{}, &compile.AllSum{}
-	stages := cut([]compile.Step{work, sum, work, work, work, work}, [][]int{nil, {0}, {0}, {2}, {1, 3}, {1, 4}})
-	var got [][2]int
-	for _, s := range stages {
-		got = append(got, [2]int{s.first, s.end})
-	}
-	if !slices.Equal(got, [][2]int{{0, 1}, {1, 2}, {2, 4}, {4, 6}}) || stages[2].waitFor != nil || stages[3].waitFor != stages[1] {
-		t.Errorf("stages are %v", got)
 	}
 }

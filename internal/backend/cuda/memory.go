@@ -6,39 +6,8 @@ import (
 	"unsafe"
 
 	"github.com/syrinx-tts/syrinx/graph"
-	"github.com/syrinx-tts/syrinx/internal/backend/cuda/kernel"
 	"github.com/syrinx-tts/syrinx/internal/backend/cuda/nv"
-	"github.com/syrinx-tts/syrinx/internal/compile"
 )
-
-// Steps that reuse memory must wait for one another. Small temporaries therefore get room of their own, up to a limit,
-// so that the many small kernels of weight normalisation and the optimiser can overlap.
-const smallBuffer = 256 << 10
-
-var smallTotal = 64 << 20 // a variable for tests
-
-// arrange plans a program's share of the arena.
-func arrange(plan *compile.Plan, halves kernel.Halves) compile.Layout {
-	bytes := func(b *compile.Buffer) int { return b.Size * halves.ElementSize(b) }
-	var small []*compile.Buffer
-	total := 0
-	for _, b := range compile.Buffers(plan.Steps) {
-		if b.Kind == compile.Temporary && bytes(b) <= smallBuffer && total < smallTotal {
-			b.Kind = compile.Derived // for as long as it takes to hide it from the planner
-			small, total = append(small, b), total+padded(bytes(b))
-		}
-	}
-	layout := compile.Arrange(plan, bytes)
-	for _, b := range small {
-		b.Kind, layout.Offsets[b] = compile.Temporary, layout.Bytes
-		layout.Bytes += padded(bytes(b))
-	}
-	return layout
-}
-
-func padded(bytes int) int {
-	return (bytes + compile.Alignment - 1) / compile.Alignment * compile.Alignment
-}
 
 // arena is the working memory that a device's programs share.
 type arena struct {

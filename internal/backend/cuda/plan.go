@@ -1,7 +1,9 @@
 package cuda
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/syrinx-tts/syrinx/internal/backend/cuda/kernel"
@@ -41,11 +43,13 @@ func (p *program) formatPlan() string {
 		}
 	}
 	report.Add(all)
-	after := p.dependencies()
+	stages := p.schedule(laneCount)
 	fmt.Fprintf(&b, "Plan: counts, not timings. The floor is the time at %v.\n", dataSheet)
 	fmt.Fprintf(&b, "Memory: %d MiB of arena, %d MiB of variables and constants. Kernels to compile: %d.\n",
 		p.layout.Bytes>>20, p.lastingBytes()>>20, p.kernelCount())
-	fmt.Fprintf(&b, "Longest chain: %.0f launches, or %.3f ms of floor.\n", longestChain(after, launches), 1e3*longestChain(after, floors))
+	fmt.Fprintf(&b, "Longest chain through the graphs: %.0f launches, or %.3f ms of floor.\n",
+		longestChain(stages, launches), 1e3*longestChain(stages, floors))
+	p.listExchanges(&b, stages, floors)
 	b.WriteString(report.FormatCounts(dataSheet))
 	fmt.Fprintf(&b, "\n%10s %10s  step\n", "MB", "GFLOP")
 	p.listSteps(&b, p.plan.Steps, "")
@@ -54,7 +58,7 @@ func (p *program) formatPlan() string {
 
 func (p *program) lastingBytes() (total int) {
 	for b := range p.lasting {
-		total += b.Size * p.halves.ElementSize(b)
+		total += p.bytes(b)
 	}
 	return total
 }
@@ -70,16 +74,37 @@ func (p *program) kernelCount() int {
 }
 
 // longestChain returns the greatest cost of steps that each wait for the one before.
-func longestChain(after [][]int, costs []float64) (longest float64) {
-	ends := make([]float64, len(after))
-	for i := range after {
-		for _, before := range after[i] {
-			ends[i] = max(ends[i], ends[before])
+func longestChain(stages []*stage, costs []float64) (total float64) {
+	ends := make([]float64, len(costs))
+	for _, s := range stages {
+		var lanes [laneCount]float64
+		for _, slot := range s.slots {
+			ends[slot.step] = max(lanes[slot.lane], latest(ends, slot.waits)) + costs[slot.step]
+			lanes[slot.lane] = ends[slot.step]
 		}
-		ends[i] += costs[i]
-		longest = max(longest, ends[i])
+		total += slices.Max(lanes[:])
 	}
-	return longest
+	return total
+}
+
+// listExchanges says when each exchange starts and when the GPU waits for it, as shares of the run's floor.
+func (p *program) listExchanges(b *strings.Builder, stages []*stage, floors []float64) {
+	done := make([]float64, len(floors)+1)
+	for i, floor := range floors {
+		done[i+1] = done[i] + floor
+	}
+	for _, s := range stages {
+		sum, ok := p.plan.Steps[s.first].(*compile.AllSum)
+		if !ok {
+			continue
+		}
+		needed, all := len(floors), done[len(floors)]
+		if i := slices.IndexFunc(stages, func(later *stage) bool { return later.waitFor != nil && later.waitFor.first >= s.first }); i >= 0 {
+			needed = stages[i].first
+		}
+		fmt.Fprintf(b, "Exchange: %d bytes, from %.1f%% of the floor until %.1f%%, for %s\n",
+			4*sum.In.Shape.Size(), 100*done[s.first]/all, 100*done[needed]/all, cmp.Or(sum.Path, "(none)"))
+	}
 }
 
 func (p *program) listSteps(b *strings.Builder, steps []compile.Step, indent string) {

@@ -64,7 +64,6 @@ func (p *program) prepare() error {
 	if err := d.loadKernels(launches); err != nil {
 		return err
 	}
-	p.layout = arrange(p.plan, p.halves)
 	if err := p.allocate(compile.Buffers(steps)); err != nil {
 		return err
 	}
@@ -83,7 +82,7 @@ func (p *program) allocate(buffers []*compile.Buffer) (err error) {
 				return err
 			}
 		case compile.Constant, compile.Derived:
-			offsets[b], total = nv.Ptr(total), total+padded(b.Size*p.halves.ElementSize(b))
+			offsets[b], total = nv.Ptr(total), total+padded(p.bytes(b))
 		}
 	}
 	if p.own, err = d.alloc(total); err != nil {
@@ -98,7 +97,7 @@ func (p *program) allocate(buffers []*compile.Buffer) (err error) {
 	for _, b := range p.plan.Outputs {
 		p.results = append(p.results, make([]float32, b.Size))
 	}
-	return cmp.Or(d.reserve(p.layout.Bytes), d.upload(constants...))
+	return cmp.Or(p.reserve(), d.upload(constants...))
 }
 
 func (p *program) base(b *compile.Buffer) nv.Ptr {

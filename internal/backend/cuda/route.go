@@ -15,14 +15,12 @@ const wide = 8
 // router turns the compiler's steps into kernel.Nests and calls. Gathers, AllSums, Hosts and Loops stay.
 type router struct {
 	*Device
-	workspace *compile.Buffer
 	// The wide activations that products make and use, on which the choice of bfloat16 buffers rests.
 	made, used bufferSet
 	packings   []*kernel.Packing // of weights that do not change
 }
 
 func (r *router) route(steps []compile.Step) ([]compile.Step, error) {
-	r.workspace = &compile.Buffer{Size: 1, Exact: true}
 	var failure error
 	steps = rewrite(steps, func(step compile.Step) (routed []compile.Step) {
 		if failure == nil {
@@ -32,11 +30,7 @@ func (r *router) route(steps []compile.Step) ([]compile.Step, error) {
 		}
 		return routed
 	})
-	for _, step := range flatten(steps...) {
-		if c, ok := step.(*call); ok {
-			c.workspace = compile.Whole(r.workspace, r.workspace.Size) // now that its size is known
-		}
-	}
+	shareWorkspaces(steps)
 	return steps, failure
 }
 

@@ -14,6 +14,7 @@ type switches struct {
 	plan    bool // print each program's plan before its first run
 	serial  bool // no CUDA graphs; wait for each step, so that an error names it
 	linear  bool // CUDA graphs in which no steps overlap
+	tight   bool // the least memory, in which few steps can overlap
 	noDNN   bool // generated kernels for all convolutions
 	noMerge bool // a launch for each step
 	noBatch bool // a launch for each small kernel outside loops
@@ -25,6 +26,7 @@ func (s *switches) byWord() map[string]*bool {
 		"plan":    &s.plan,
 		"serial":  &s.serial,
 		"linear":  &s.linear,
+		"tight":   &s.tight,
 		"nocudnn": &s.noDNN,
 		"nomerge": &s.noMerge,
 		"nobatch": &s.noBatch,

@@ -48,7 +48,7 @@ API ncclCommGetAsyncError(Comm *c, int *status) { return *status = c->status, 0;
 API ncclAllReduce(float *in, float *out, size_t count, int type, int op, Comm *c, Stream *stream) {
   REQUIRE(!stream->capture && type == 7 && op == 0 && (in == out || in + count <= out || out + count <= in));
   if (getenv("FAKEGPU_STALL")) return stream->stalled = true, 0;
-  return enqueue(stream, [=] {
+  return submit(stream, [=] {
     Shared *s = c->shared;
     for (size_t at = 0; at < count && !c->status; at += chunk) {
       size_t n = std::min(chunk, count - at);
