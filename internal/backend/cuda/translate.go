@@ -12,6 +12,9 @@ func (p *program) translate() error {
 	var hoisted []compile.Step
 	for _, list := range []*[]compile.Step{&p.plan.Steps, &p.plan.Setup} {
 		r := &router{Device: p.device, made: bufferSet{}, used: bufferSet{}}
+		if !r.debug.noMerge {
+			r.claimProducts(*list)
+		}
 		steps, err := r.route(*list)
 		if err != nil {
 			return err

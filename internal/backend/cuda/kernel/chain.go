@@ -2,6 +2,8 @@ package kernel
 
 import (
 	"slices"
+
+	"github.com/syrinx-tts/syrinx/internal/compile"
 )
 
 // A chain is tasks that depend on each other, in the order in which each of its blocks runs them.
@@ -28,22 +30,45 @@ func joined(chains []*chain, t *task) []*chain {
 		})
 	}
 	if c.tasks = append(c.tasks, t); len(c.tasks) == 1 {
-		c.load = t.part(0).times(t.part(0).blocks)
+		c.load = t.part(0).load()
 		return append(others, c)
 	}
+	if len(c.counts) == 0 {
+		return nil
+	}
+	c.chooseRows()
+	return append(others, c)
+}
+
+func (c *chain) chooseRows() {
+	private := c.private()
+	var near []bool
 	for _, rows := range c.counts {
 		var block cost
-		for _, member := range c.tasks {
-			block = block.plus(member.part(rows).cost)
+		for _, t := range c.tasks {
+			near = near[:0]
+			for _, v := range t.views {
+				near = append(near, private[v.Buffer] && v.Buffer.Size*t.whole.halves.ElementSize(v.Buffer) <= rows*maxSharedBytes/2)
+			}
+			block = block.plus(t.part(rows).cost(near))
 		}
-		if l := block.times(rows); c.rows == 0 || l.rank() < c.rank() {
+		if l := estimate(block, rows); c.rows == 0 || l.rank() < c.rank() {
 			c.rows, c.load = rows, l
 		}
 	}
-	if c.rows == 0 {
-		return nil
+}
+
+// private finds the temporary buffers that no other step uses.
+func (c *chain) private() map[*compile.Buffer]bool {
+	private, seen := map[*compile.Buffer]bool{}, map[*compile.Buffer]int{}
+	for _, t := range c.tasks {
+		for _, v := range t.views {
+			if seen[v.Buffer]++; seen[v.Buffer] == t.uses[v.Buffer] && v.Buffer.Kind == compile.Temporary {
+				private[v.Buffer] = true
+			}
+		}
 	}
-	return append(others, c)
+	return private
 }
 
 func (t *task) follows(earlier *task) bool { return t.after[earlier] != nil }

@@ -13,26 +13,29 @@ const (
 	residentBlocks = 2    // on one processor
 	launchCycles   = 3000 // from the end of a kernel to the start of the next
 	loadCycles     = 500  // from a load to its use
-	barrierCycles  = 50
-	loadsInFlight  = 4 // the turns of a fold whose loads overlap
-	issueWidth     = 4 // the warps that a processor advances in a cycle
+	barrierCycles  = 50   // and of a load from shared memory
+	issueWidth     = 4    // the warps that a processor advances in a cycle
 	lineBytes      = 128
 	bytesPerCycle  = 32 // from the shared cache to one processor
+	aloneBytes     = 56 // the same while the others are idle
 )
 
-// cost is the time that one block takes. While it waits, others can use its processor.
-type cost struct{ busy, waiting int }
+// cost is what one block takes. While it waits, others can use its processor.
+type cost struct{ busy, waiting, bytes int }
 
-func (c cost) plus(d cost) cost { return cost{c.busy + d.busy, c.waiting + d.waiting} }
+func (c cost) plus(d cost) cost {
+	return cost{c.busy + d.busy, c.waiting + d.waiting, c.bytes + d.bytes}
+}
 
 // load is what blocks ask of the GPU: the time that they need even if they are alone on it, and their share of all
 // processors' time.
 type load struct{ alone, shared int }
 
-func (c cost) times(blocks int) load {
+// estimate returns the load of so many blocks. Tests replace it, to reach the choices that it would not make.
+var estimate = func(c cost, blocks int) load {
 	return load{
 		alone:  ceilDiv(blocks, processors)*c.busy + ceilDiv(blocks, processors*residentBlocks)*c.waiting,
-		shared: ceilDiv(blocks*(c.busy+c.waiting/residentBlocks), processors),
+		shared: ceilDiv(blocks*(max(c.busy, c.bytes/bytesPerCycle)+c.waiting/residentBlocks), processors),
 	}
 }
 
@@ -41,28 +44,47 @@ func (l load) beside(m load) load { return load{max(l.alone, m.alone), l.shared 
 
 func (l load) cycles() int { return max(l.alone, l.shared) }
 
-// rank orders the ways to run the same work. It counts what they take from their neighbours too.
-func (l load) rank() int { return l.alone + l.shared }
+// rank orders the ways to run the same work. It counts some of what they take from their neighbours.
+func (l load) rank() int { return l.cycles() + l.shared/2 }
 
 // A part is a tiling in a merged kernel. Either each block does one of its rows, or it has blocks of its own.
 type part struct {
 	*tiling
-	cost
 	blocks int
+	// What a block takes apart from memory, the times that it waits for loads, and the bytes of each view that it moves.
+	work  cost
+	trips int
+	bytes []int
 }
+
+// cost is that of one block, given which views are in shared memory, if any.
+func (p part) cost(near []bool) cost {
+	c, trip := p.work, barrierCycles
+	for form, bytes := range p.bytes {
+		if near != nil && near[form] {
+			continue
+		}
+		if c.bytes += bytes; form < len(p.nest.In) {
+			trip = loadCycles
+		}
+	}
+	c.busy, c.waiting = max(c.busy, c.bytes/aloneBytes), c.waiting+p.trips*trip
+	return c
+}
+
+func (p part) load() load { return estimate(p.cost(nil), p.blocks) }
 
 // fit tries tiles and shapes for blocks of so many threads, and returns the fastest.
 func (t *tiling) fit(threads int, byRows bool) (best part) {
-	for room := 1; room <= maxElements; room *= 2 {
-		tiled := t.clone()
-		if tiled.unroll(room); tileSize(tiled.axes()) < room {
-			break
-		}
-		for lanes := 1; lanes <= min(threads, powerOfTwo(tileCount(tiled.folded))); lanes *= 2 {
+	for _, tiled := range append(t.tiles(), t.onTensorCores()...) {
+		for lanes := 1; lanes <= min(threads, powerOfTwo(tiled.turns())); lanes *= 2 {
 			for _, inner := range []bool{false, true} {
 				shaped := *tiled
 				shaped.keptLanes, shaped.foldLanes, shaped.foldInner = threads/lanes, lanes, inner
-				if p := shaped.asPart(byRows); best.tiling == nil || p.times(p.blocks).rank() < best.times(best.blocks).rank() {
+				if inner && lanes == 1 || shaped.sumBytes() > maxSharedBytes || shaped.sides != nil && (inner || shaped.keptLanes < warpSize) {
+					continue
+				}
+				if p := shaped.asPart(byRows); best.tiling == nil || p.load().rank() < best.load().rank() {
 					best = p
 				}
 			}
@@ -71,47 +93,69 @@ func (t *tiling) fit(threads int, byRows bool) (best part) {
 	return best
 }
 
-func (t *tiling) asPart(byRows bool) part {
-	p, passes, tiles := part{tiling: t, blocks: t.passes() * t.splits}, 1, t.keptLanes
-	if byRows {
-		p.blocks, passes, tiles = tileCount(t.rows), t.passes(), tileCount(t.kept)
+// tiles returns copies with every size of tile.
+func (t *tiling) tiles() (options []*tiling) {
+	for _, width := range []int{vectorBytes / 4, vectorBytes / 2} {
+		for room := 1; ; room *= 2 {
+			c := t.clone()
+			if c.unroll(room, width); tileSize(c.axes()) < room {
+				break
+			}
+			if width == vectorBytes/4 || slices.ContainsFunc(c.axes(), func(a *axis) bool { return a.unroll == width }) {
+				options = append(options, c)
+			}
+		}
 	}
-	pass := t.passCost()
-	p.cost = cost{max(passes*pass.busy, t.bytes(tiles)/bytesPerCycle), passes * pass.waiting}
+	return options
+}
+
+func (t *tiling) asPart(byRows bool) part {
+	p, passes, threads := part{tiling: t, blocks: t.passes() * t.splits}, 1, t.keptLanes
+	if byRows {
+		p.blocks, passes, threads = tileCount(t.rows), t.passes(), t.keptThreads()
+	}
+	turns := ceilDiv(t.turns(), t.foldLanes*t.splits)
+	pass := t.passCost(turns).plus(t.joinCost())
+	p.work, p.trips = cost{busy: passes * pass.busy, waiting: passes * pass.waiting}, passes*ceilDiv(turns, t.overlap())
+	for form := range t.views {
+		p.bytes = append(p.bytes, t.elementsOfBlock(form, threads)*t.halves.ElementSize(t.views[form].Buffer))
+	}
 	return p
 }
 
 // passCost counts the instructions of one pass, and the cache lines that they touch, one of which takes a cycle.
-func (t *tiling) passCost() cost {
-	live := min(tileCount(t.kept), t.keptLanes)
+func (t *tiling) passCost(turns int) cost {
+	live := min(t.keptThreads(), t.keptLanes)
 	warps := ceilDiv(live*t.foldLanes, warpSize)
 	if !t.foldInner {
 		warps = min(t.threads()/warpSize, ceilDiv(live, warpSize)*t.foldLanes)
 	}
-	turns := ceilDiv(tileCount(t.folded), t.foldLanes*t.splits)
 	instructions, lines := turns*tileSize(t.axes())*formulaInstructions(t.nest.Terms), 0
+	if t.sides != nil {
+		instructions = turns * 8 * ceilDiv(tileSize(t.down()), 2) * tileSize(t.across()) * ceilDiv(tileSize(t.folded), 4)
+	}
 	for form, v := range t.views {
 		elements, vectors := t.accesses(form)
+		times := t.sums() / tileSize(t.kept)
 		if form < len(t.nest.In) {
-			elements, vectors = elements*turns, vectors*turns
+			times = turns
 		}
-		if instructions += 2 * vectors; t.halves[v.Buffer] {
-			instructions += elements
+		if instructions += times * 2 * vectors; t.halves[v.Buffer] && t.sides == nil {
+			instructions += times * elements
 		}
-		lines += vectors * t.linesOfWarp(form)
+		lines += times * vectors * t.linesOfWarp(form)
 	}
-	c := cost{warps * max(instructions/issueWidth, lines), ceilDiv(turns, loadsInFlight)*loadCycles + 2*instructions}
-	return c.plus(t.joinCost())
+	return cost{busy: warps * max(instructions/issueWidth, lines), waiting: 2 * instructions}
 }
 
 func (t *tiling) joinCost() (c cost) {
-	sums, warps := tileSize(t.kept), t.threads()/warpSize
+	sums, warps := t.sums(), t.threads()/warpSize
 	spacing, span := t.laneSpacing(), t.laneSpacing()*t.foldLanes
 	for ; spacing < min(span, warpSize); spacing *= 2 {
-		c = c.plus(cost{warps * sums, barrierCycles / 2})
+		c = c.plus(cost{busy: warps * sums, waiting: barrierCycles / 2})
 	}
 	if t.sumBytes() > 0 {
-		c = c.plus(cost{2 * warps * sums, 2*barrierCycles + 4*sums*span/spacing})
+		c = c.plus(cost{busy: 2 * warps * sums, waiting: 2*barrierCycles + 4*sums*span/spacing})
 	}
 	return c
 }
@@ -155,37 +199,46 @@ func (t *tiling) linesOfWarp(form int) int {
 	}
 	lines, size := make([]int, 0, warpSize), t.halves.ElementSize(t.views[form].Buffer)
 	for thread := range warpSize {
-		tile, lane := thread%t.keptLanes, thread/t.keptLanes
-		if t.foldInner {
-			tile, lane = thread/t.foldLanes, thread%t.foldLanes
+		var at int
+		switch group, member := thread/groupLanes, thread%groupLanes; {
+		case t.sides != nil && form < len(t.nest.In):
+			at = position(group, t.down()) + position(group, t.across()) + position(member, t.folded)
+		case t.sides != nil:
+			at = position(group, t.down()) + position(2*member, t.across())
+		case t.foldInner:
+			at = position(thread/t.foldLanes, t.kept) + position(thread%t.foldLanes, t.folded)
+		default:
+			at = position(thread%t.keptLanes, t.kept) + position(thread/t.keptLanes, t.folded)
 		}
-		if line := (position(tile, t.kept) + position(lane, t.folded)) * size / lineBytes; !slices.Contains(lines, line) {
+		if line := at * size / lineBytes; !slices.Contains(lines, line) {
 			lines = append(lines, line)
 		}
 	}
 	return len(lines)
 }
 
-// bytes is the memory that a block touches if it does so many neighbouring tiles.
-func (t *tiling) bytes(tiles int) (total int) {
-	for form, v := range t.views {
-		elements, extent, left := 1, 1, tiles
-		cover := func(a *axis, length int) {
-			if a.strides[form] != 0 {
+// elementsOfBlock is how many of a view's elements so many neighbouring kept threads touch.
+func (t *tiling) elementsOfBlock(form, threads int) int {
+	elements, extent := 1, 1
+	cover := func(axes []*axis, tiles int) {
+		for _, a := range slices.Backward(axes) {
+			if length := min(tiles, a.tiles()) * a.unroll; a.strides[form] != 0 {
 				elements, extent = elements*length, extent+(length-1)*abs(a.strides[form])
 			}
+			tiles = ceilDiv(tiles, a.tiles())
 		}
-		for _, a := range slices.Backward(t.kept) {
-			cover(a, min(left, a.tiles())*a.unroll)
-			left = ceilDiv(left, a.tiles())
-		}
-		for _, a := range t.folded {
-			cover(a, a.length)
-		}
-		if form < len(t.nest.In) {
-			elements /= t.splits
-		}
-		total += min(elements, extent) * t.halves.ElementSize(v.Buffer)
 	}
-	return total
+	if t.sides == nil {
+		cover(t.kept, threads)
+	} else {
+		warps := threads / warpSize
+		cover(t.across(), warps*groups)
+		warps = ceilDiv(warps, warpsAlong(t.across()))
+		cover(t.down(), warps*groups)
+		cover(t.kept[:t.sides.down], ceilDiv(warps, warpsAlong(t.down())))
+	}
+	if cover(t.folded, tileCount(t.folded)); form < len(t.nest.In) {
+		elements /= t.splits
+	}
+	return min(elements, extent)
 }

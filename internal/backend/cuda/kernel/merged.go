@@ -25,8 +25,7 @@ type mergedWriter struct {
 	reads  int // the number of arguments before the first output
 }
 
-// launchChains returns the kernel for the chains. Uses counts the views of each buffer in the whole plan.
-func launchChains(chains []*chain, uses map[*compile.Buffer]int) *Launch {
+func launchChains(chains []*chain) *Launch {
 	// Blocks start in order, so the slowest go first.
 	chains = slices.SortedStableFunc(slices.Values(chains), func(a, b *chain) int { return cmp.Compare(b.alone-b.shared, a.alone-a.shared) })
 	first := chains[0].tasks[0]
@@ -38,7 +37,7 @@ func launchChains(chains []*chain, uses map[*compile.Buffer]int) *Launch {
 	locals, bytes := make([]map[*compile.Buffer]local, len(chains)), 0
 	for i, c := range chains {
 		var needed int
-		locals[i], needed = c.locals(uses)
+		locals[i], needed = c.locals()
 		bytes = max(bytes, needed)
 		for _, t := range c.tasks {
 			merged.Parts = append(merged.Parts, t.whole.nest.work())
@@ -122,15 +121,15 @@ type local struct {
 }
 
 // locals places in shared memory the buffers that fit, smallest first, and returns the bytes that the chain needs.
-func (c *chain) locals(uses map[*compile.Buffer]int) (placed map[*compile.Buffer]local, bytes int) {
+func (c *chain) locals() (placed map[*compile.Buffer]local, bytes int) {
 	var buffers []*compile.Buffer
-	prints, seen := map[*compile.Buffer]footprint{}, map[*compile.Buffer]int{}
+	prints, private := map[*compile.Buffer]footprint{}, c.private()
 	for _, t := range c.tasks {
 		p := t.part(c.rows)
 		bytes = max(bytes, p.sumBytes())
 		for form, v := range t.views {
 			f := p.footprint(form)
-			if seen[v.Buffer]++; seen[v.Buffer] == 1 {
+			if _, seen := prints[v.Buffer]; !seen {
 				buffers, prints[v.Buffer] = append(buffers, v.Buffer), f
 			}
 			prints[v.Buffer] = prints[v.Buffer].union(f)
@@ -140,7 +139,7 @@ func (c *chain) locals(uses map[*compile.Buffer]int) (placed map[*compile.Buffer
 	placed = map[*compile.Buffer]local{}
 	for _, b := range buffers {
 		f := prints[b]
-		if c.rows == 0 || b.Kind != compile.Temporary || seen[b] != uses[b] || f.uneven || f.perStep != 0 || !f.apart(c.rows) {
+		if c.rows == 0 || !private[b] || f.uneven || f.perStep != 0 || !f.apart(c.rows) {
 			continue
 		}
 		low := f.low &^ 7 // which keeps vectors aligned

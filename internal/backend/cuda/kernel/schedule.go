@@ -43,7 +43,8 @@ type task struct {
 	reads   int
 	after   map[*task][]clash // the earlier tasks that it must follow
 	threads int
-	parts   map[int]part // by the number of rows, or 0 for blocks of its own
+	uses    map[*compile.Buffer]int // the views of each buffer in the whole plan
+	parts   map[int]part            // by the number of rows, or 0 for blocks of its own
 }
 
 func (t *task) part(rows int) part {
@@ -56,7 +57,7 @@ func (t *task) part(rows int) part {
 }
 
 func mergeSteps(steps []compile.Step, halves Halves, uses map[*compile.Buffer]int) []compile.Step {
-	tasks := newTasks(steps, halves)
+	tasks := newTasks(steps, halves, uses)
 	stages, early := divide(ordered(tasks, false))
 	if others, late := divide(ordered(tasks, true)); late < early {
 		stages = others
@@ -64,13 +65,13 @@ func mergeSteps(steps []compile.Step, halves Halves, uses map[*compile.Buffer]in
 	merged := make([]compile.Step, len(stages))
 	for i, s := range stages {
 		if merged[i] = s.step; s.step == nil {
-			merged[i] = launchChains(s.chains, uses)
+			merged[i] = launchChains(s.chains)
 		}
 	}
 	return merged
 }
 
-func newTasks(steps []compile.Step, halves Halves) []*task {
+func newTasks(steps []compile.Step, halves Halves, uses map[*compile.Buffer]int) []*task {
 	var tasks []*task
 	largest := 1
 	for _, step := range steps {
@@ -89,7 +90,7 @@ func newTasks(steps []compile.Step, halves Halves) []*task {
 		}
 	}
 	for _, t := range tasks {
-		t.threads = min(max(powerOfTwo(largest)/64, warpSize), maxThreads)
+		t.threads, t.uses = min(max(powerOfTwo(largest)/64, warpSize), maxThreads), uses
 	}
 	link(tasks)
 	return tasks

@@ -20,6 +20,9 @@ const (
 	// Limits on a tile, which bound registers, shared memory and code size.
 	maxKept     = 16  // indices along the kept axes
 	maxElements = 192 // all indices, times the number of views
+	// Limits on the turns of a fold that a thread takes at once.
+	maxOverlap   = 8
+	overlapBytes = 192
 )
 
 // MapThreads is how many threads a pointwise formula gets before any of them takes a second element. A small one, such
@@ -48,6 +51,7 @@ type tiling struct {
 	keptLanes, foldLanes int  // their product is the block's size
 	foldInner            bool // neighbouring threads differ in their folded tile
 	splits               int  // blocks that share each fold
+	sides                *sides
 }
 
 func newTiling(n *Nest, halves Halves) *tiling {
@@ -70,11 +74,11 @@ func newTiling(n *Nest, halves Halves) *tiling {
 	}
 	forms := t.formsBySize()
 	t.kept, t.folded = merge(t.kept, len(n.In)), merge(t.folded, forms[0])
-	threads := warpSize
 	if len(t.folded) == 0 {
-		threads = MapThreads
+		t.unroll(n.Shape.Size()/MapThreads, vectorBytes/halves.ElementSize(t.views[forms[0]].Buffer))
+	} else {
+		t.unroll(n.Shape.Size()/warpSize, vectorBytes/4)
 	}
-	t.unroll(n.Shape.Size() / threads)
 	t.assignLanes(forms[0])
 	return t
 }
@@ -110,19 +114,16 @@ func merge(axes []*axis, form int) []*axis {
 }
 
 // unroll picks the tile: first along each view's contiguous axis, for vector loads and stores; then, in a fold, along
-// axes on which an input repeats, so that a loaded value serves several sums. The tile has at most room indices.
-func (t *tiling) unroll(room int) {
-	forms, width := t.formsBySize(), vectorBytes/4
-	if len(t.folded) == 0 {
-		width = vectorBytes / t.halves.ElementSize(t.views[forms[0]].Buffer)
-	}
+// axes on which an input repeats, so that a loaded value serves several sums. The tile has at most room indices, and
+// width along any axis.
+func (t *tiling) unroll(room, width int) {
 	room = min(room, maxElements/len(t.views))
 	grow := func(a *axis) {
 		for room >= 2 && a.unroll < width && a.tiles()%2 == 0 && (tileSize(t.kept) < maxKept || slices.Contains(t.folded, a)) {
 			a.unroll, room = a.unroll*2, room/2
 		}
 	}
-	for _, form := range forms {
+	for _, form := range t.formsBySize() {
 		for _, a := range slices.Concat(t.kept, t.folded) {
 			if a.strides[form] == 1 {
 				grow(a)
@@ -177,7 +178,31 @@ func (t *tiling) divertToPartials() *Nest {
 func (t *tiling) axes() []*axis { return slices.Concat(t.rows, t.kept, t.folded) }
 
 // passes is the number of blocks that the kept tiles fill, or the times that a row's block must run to cover them.
-func (t *tiling) passes() int { return ceilDiv(tileCount(t.kept), t.keptLanes) }
+func (t *tiling) passes() int { return ceilDiv(t.keptThreads(), t.keptLanes) }
+
+// keptThreads is how many threads would cover the kept axes at once.
+func (t *tiling) keptThreads() int {
+	if t.sides == nil {
+		return tileCount(t.kept)
+	}
+	return tileCount(t.kept[:t.sides.down]) * warpsAlong(t.down()) * warpsAlong(t.across()) * warpSize
+}
+
+// turns is how many steps one lane would take to cover the folded axes.
+func (t *tiling) turns() int {
+	if t.sides == nil {
+		return tileCount(t.folded)
+	}
+	return ceilDiv(tileCount(t.folded), groupLanes)
+}
+
+// sums is how many values of each result a thread holds.
+func (t *tiling) sums() int {
+	if t.sides == nil {
+		return tileSize(t.kept)
+	}
+	return 2 * tileSize(t.kept)
+}
 
 func (t *tiling) threads() int { return t.keptLanes * t.foldLanes }
 

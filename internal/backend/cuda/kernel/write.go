@@ -50,21 +50,26 @@ func (t *tiling) launch() *Launch {
 
 // block writes the work of one pass over the kept tiles, and one split of the folded ones. Every thread reaches its end.
 func (w *writer) block(pass, split string) {
-	w.begin(pass)
+	if w.begin(pass); w.sides != nil {
+		w.multiply(split)
+		return
+	}
+	w.decode("tile", w.kept, len(w.rows))
 	if len(w.folded) == 0 {
 		w.line("if (live) {")
-		w.evaluate(func(args string, point int) {
+		points := w.load()
+		w.line(`asm volatile("" ::: "memory");`) // or each load is put off until the branches of earlier divisions are past
+		for point, args := range points {
 			for result := range w.nest.Results {
-				args += fmt.Sprintf("y[%d][%d], ", result, point)
+				args = append(args, fmt.Sprintf("y[%d][%d]", result, point))
 			}
-			w.line("formula(%s);", strings.TrimSuffix(args, ", "))
-		})
+			w.line("formula(%s);", strings.Join(args, ", "))
+		}
 	} else {
-		w.fold(split)
-		w.joinLanes()
+		w.fold(split, w.foldTile)
 		w.line("if (live && lane == 0) {")
 	}
-	w.store(split)
+	w.store(split, 0)
 	w.line("}")
 }
 
@@ -80,10 +85,13 @@ func (w *writer) begin(pass string) {
 		own = fmt.Sprintf("threadIdx.x / %d", w.foldLanes)
 	}
 	w.line("count tile = (count)(%s) * %d + %s;", pass, w.keptLanes, own)
-	w.line("bool live = tile < %d;", tileCount(w.kept))
+	if w.keptThreads()%w.keptLanes == 0 {
+		w.line("bool live = true;")
+	} else {
+		w.line("bool live = tile < %d;", w.keptThreads())
+	}
 	w.decode("row", w.rows, 0)
-	w.decode("tile", w.kept, len(w.rows))
-	w.line("float y[%d][%d];", len(w.nest.Results), tileSize(w.kept))
+	w.line("float y[%d][%d];", len(w.nest.Results), w.sums())
 }
 
 // formula defines a lambda of that name, whose arguments are m's inputs and then references to its results.
@@ -144,14 +152,13 @@ func (w *writer) locate(form int) {
 	w.line("offset at%d = %s;", form, sum)
 }
 
-// evaluate loads a tile's inputs. Then, for each index, it calls apply with the formula's arguments, each followed by
-// a comma, and the number of the point along the kept axes.
-func (w *writer) evaluate(apply func(args string, point int)) {
+// load loads a tile's inputs, and returns the formula's arguments at each of its points.
+func (w *writer) load() [][]string {
 	for i := range w.nest.Bounds {
 		w.locate(len(w.views) + i)
 	}
 	points := w.points(w.axes())
-	args := make([]string, len(points))
+	args := make([][]string, len(points))
 	for form := range w.nest.In {
 		w.locate(form)
 		names := map[element]string{}
@@ -159,39 +166,68 @@ func (w *writer) evaluate(apply func(args string, point int)) {
 			from := strings.TrimSuffix(fmt.Sprintf("%s + at%d + %d, %s", w.pointers[form], form, run[0].offset, run[0].inside), ", ")
 			w.line("auto v%d_%d = load<%d>(%s);", form, i, len(run), from)
 			for lane, e := range run {
-				names[e] = fmt.Sprintf("v%d_%d.at[%d], ", form, i, lane)
+				names[e] = fmt.Sprintf("v%d_%d.at[%d]", form, i, lane)
 			}
 		}
 		for i, p := range points {
-			args[i] += names[w.element(form, p)]
+			args[i] = append(args[i], names[w.element(form, p)])
 		}
 	}
-	for i := range points {
-		apply(args[i], i/tileSize(w.folded))
-	}
+	return args
 }
 
 // eachSum writes a statement that runs for each of the thread's sums, y[0][j].
 func (w *writer) eachSum(format string, args ...any) {
 	w.line("#pragma unroll")
-	w.line("for (int j = 0; j < %d; j++) %s", tileSize(w.kept), fmt.Sprintf(format, args...))
+	w.line("for (int j = 0; j < %d; j++) %s", w.sums(), fmt.Sprintf(format, args...))
 }
 
-func (w *writer) fold(split string) {
+// fold writes the loop over a lane's turns, with the body that takes one, and leaves the results in lane 0.
+func (w *writer) fold(split string, body func()) {
 	start := float32(0)
 	if w.nest.Fold == graph.FnMax {
 		start = float32(math.Inf(-1))
 	}
 	w.eachSum("y[0][j] = %s;", literal(start))
 	w.line("unsigned lane = threadIdx.x / %d %% %d;", w.laneSpacing(), w.foldLanes)
-	w.line("for (count turn = (%s) * %d + lane; live && turn < %d; turn += %d) {",
-		split, w.foldLanes, tileCount(w.folded), w.foldLanes*w.splits)
+	// Only in a loop that all lanes leave together does the compiler overlap one turn's loads with the next one's.
+	lanes := w.foldLanes * w.splits
+	rounds, rest := w.turns()/lanes, w.turns()%lanes
+	if w.sides != nil {
+		rounds, rest = ceilDiv(w.turns(), lanes), 0 // it multiplies zeros past the end
+	}
+	w.line("count turn = (%s) * %d + lane;", split, w.foldLanes)
+	if rounds > 0 {
+		w.line("#pragma unroll %d", w.overlap())
+		w.line("for (int round = 0; live && round < %d; round++, turn += %d) {", rounds, lanes)
+		body()
+		w.line("}")
+	}
+	if rest > 0 {
+		w.line("if (live && turn < %d) {", w.turns())
+		body()
+		w.line("}")
+	}
+	w.joinLanes()
+}
+
+// overlap is the number of a lane's turns whose operands fit in its registers together.
+func (t *tiling) overlap() int {
+	bytes := 0
+	for form, v := range t.nest.In {
+		elements, vectors := t.accesses(form)
+		bytes += max(elements*t.halves.ElementSize(v.Buffer), 4*vectors)
+	}
+	return min(max(overlapBytes/max(bytes, 1), 1), maxOverlap)
+}
+
+func (w *writer) foldTile() {
 	w.decode("turn", w.folded, len(w.rows)+len(w.kept))
 	w.line("float value;")
-	w.evaluate(func(args string, point int) {
-		w.line("formula(%svalue); y[0][%d] = fn_%v(y[0][%[2]d], value);", args, point, w.nest.Fold)
-	})
-	w.line("}")
+	for point, args := range w.load() {
+		w.line("formula(%s); y[0][%d] = fn_%v(y[0][%[2]d], value);",
+			strings.Join(append(args, "value"), ", "), point/tileSize(w.folded), w.nest.Fold)
+	}
 }
 
 // laneSpacing is the distance between the threads that share a fold.
@@ -207,7 +243,7 @@ func (t *tiling) sumBytes() int {
 	if t.foldLanes == 1 || t.laneSpacing()*t.foldLanes <= warpSize {
 		return 0
 	}
-	return 4 * tileSize(t.kept) * t.threads()
+	return 4 * t.sums() * t.threads()
 }
 
 // joinLanes folds the lanes' sums into lane 0: by shuffles within a warp, then through shared memory. Every thread of
@@ -228,7 +264,8 @@ func (w *writer) joinLanes() {
 	w.line("}")
 }
 
-func (w *writer) store(split string) {
+// store stores a tile, whose values start at y[result][first].
+func (w *writer) store(split string, first int) {
 	points := w.points(w.kept)
 	for result := range w.nest.Results {
 		form := len(w.nest.In) + result
@@ -239,7 +276,7 @@ func (w *writer) store(split string) {
 		for _, run := range w.vectors(form, points) {
 			values := make([]string, len(run))
 			for i, e := range run {
-				values[i] = fmt.Sprintf("y[%d][%d]", result, slices.IndexFunc(points, func(p point) bool { return p[form] == e.offset }))
+				values[i] = fmt.Sprintf("y[%d][%d]", result, first+slices.IndexFunc(points, func(p point) bool { return p[form] == e.offset }))
 			}
 			w.line("store(%s + at%d + %d, Floats<%d>{{%s}});", w.pointers[form], form, run[0].offset, len(run), strings.Join(values, ", "))
 		}

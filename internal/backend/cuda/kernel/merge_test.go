@@ -1,0 +1,137 @@
+package kernel_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/syrinx-tts/syrinx/graph"
+	"github.com/syrinx-tts/syrinx/internal/backend/backendtest"
+	"github.com/syrinx-tts/syrinx/internal/backend/conformance"
+	"github.com/syrinx-tts/syrinx/internal/backend/cuda"
+	"github.com/syrinx-tts/syrinx/internal/backend/cuda/kernel"
+	"github.com/syrinx-tts/syrinx/internal/backend/ref"
+	"github.com/syrinx-tts/syrinx/internal/collective"
+)
+
+type (
+	shapes = []graph.Shape
+	value  = graph.Value
+	values = []graph.Value
+)
+
+// attention is a decoder in small: a cell, then attention that looks at where it has been.
+func attention(batch, length, width int) conformance.Case {
+	return conformance.Case{
+		In: shapes{{batch, length, width}, {width, 2 * width}, {16, 2, 7}, {16, width}},
+		Op: func(in values) value {
+			memory, g := in[0], in[0].Graph()
+			loop := g.Scan(2)
+			context, last := loop.Carry(memory.Mean(1).Reshape(batch, width)), loop.Carry(memory.Mean(2))
+			gates := graph.MatMul(context, in[1].Scale(0.2)).Split(1, 2)
+			query := gates[0].Sigmoid().Mul(gates[1].Tanh())
+			filtered := graph.Conv1D(graph.Concat(2, last, last.Square()), in[2], nil, graph.ConvSpec{Padding: 3})
+			weights := graph.Total(graph.MatMul(filtered, in[3].Scale(0.2)), memory, query.Unsqueeze(1)).Tanh().Mean(2).Softmax(1)
+			read := graph.MatMul(weights.Swap(1, 2), memory).Reshape(batch, width)
+			loop.Next(context, read)
+			loop.Next(last, weights)
+			return loop.Stack(read)
+		},
+	}
+}
+
+// shuffledScan mixes steps that keep to their row with ones that reach a neighbour, a column or everything.
+func shuffledScan(seed int) conformance.Case {
+	random := rand.New(rand.NewPCG(uint64(seed), 2))
+	rows, width := []int{4, 6, 8}[random.IntN(3)], []int{24, 50, 128}[random.IntN(3)]
+	type choice struct{ op, a, b int }
+	var choices []choice
+	for i := range 6 {
+		choices = append(choices, choice{random.IntN(1000), i + 2, random.IntN(i + 3)})
+	}
+	return conformance.Case{In: shapes{{2, rows, width}, {rows, width}, {1, 1, 3}}, Op: func(in values) value {
+		filter := func(x value) value {
+			return graph.Conv1D(x, in[2], nil, graph.ConvSpec{Padding: 1}).Reshape(rows, width)
+		}
+		ops := []func(a value) value{
+			func(a value) value { return a.Softmax(1) },
+			func(a value) value { return a.Sub(a.Mean(1)) },
+			func(a value) value { return a.Sub(a.Mean(0)) },
+			func(a value) value { return a.Reverse(1) },
+			func(a value) value { return a.Reverse(0) },
+			func(a value) value { return a.Reshape(width, rows).T() },
+			func(a value) value { return graph.Concat(0, a.Slice(0, 1, rows), a.Slice(0, 0, 1)) },
+			func(a value) value { return a.Reshape(-1).Slice(0, 0, rows*width-1).Pad(0, 1, 0).Reshape(rows, width) },
+			func(a value) value { return a.Split(1, 2)[0].Mul(a.Split(1, 2)[1]).Repeat(1, 2) },
+			func(a value) value { return filter(a.Reshape(rows, width, 1)) },
+			func(a value) value { return filter(a.Reshape(1, -1, 1)) },
+		}
+		loop := in[0].Graph().Scan(2)
+		first, second := loop.Carry(in[1]), loop.Carry(in[1].Tanh())
+		pool := values{loop.Step(in[0]), first, second}
+		for _, c := range choices {
+			pool = append(pool, ops[c.op%len(ops)](pool[c.a]).Add(pool[c.b]).Tanh())
+		}
+		loop.Next(first, pool[len(pool)-1])
+		loop.Next(second, pool[4])
+		return loop.Stack(graph.Total(pool[:2]...).Add(pool[len(pool)-1]))
+	}}
+}
+
+func TestMergedScans(t *testing.T) {
+	backendtest.OnGPU(t, cuda.FP32, func(t *testing.T, device graph.Device) {
+		t.Run("attention", func(t *testing.T) { conformance.Check(t, device, attention(6, 80, 64), conformance.Float32) })
+		for seed := range 8 {
+			t.Run(fmt.Sprint(seed), func(t *testing.T) {
+				kernel.ChooseBlindly(t, seed)
+				conformance.Check(t, device, shuffledScan(seed), conformance.Float32)
+			})
+		}
+	})
+}
+
+// steppedProducts takes matrix products and convolutions of any geometry, with their gradients, in a scan. It keeps
+// to whole numbers that bfloat16 holds, so there is no rounding for a fault to hide behind.
+func steppedProducts(random *rand.Rand) (g *graph.Graph, inputs map[string][]float32, outputs values) {
+	g, inputs = graph.New(), map[string][]float32{}
+	pick := func(from ...int) int { return from[random.IntN(len(from))] }
+	input := func(shape ...int) value {
+		name, data := fmt.Sprint(len(inputs)), make([]float32, graph.Shape(shape).Size())
+		for i := range data {
+			data[i] = float32(pick(-1, 0, 1))
+		}
+		inputs[name] = data
+		return g.Input(name, shape...)
+	}
+	loop := g.Scan(2)
+	matrix := func(batch, rows, columns int) value {
+		if pick(0, 1) == 0 {
+			return loop.Step(input(2, batch, columns, rows)).T()
+		}
+		return loop.Step(input(2, batch, rows, columns))
+	}
+	batch, m, n, k := pick(1, 3), pick(8, 13, 40), pick(8, 11, 32, 72), pick(8, 17, 30, 96)
+	product := graph.MatMul(matrix(batch, m, k), matrix(batch, k, n))
+	spec := graph.ConvSpec{Stride: pick(1, 1, 2), Dilation: pick(1, 2), Groups: pick(1, 1, 2), Padding: pick(0, 5)}
+	in := pick(2, 3, 8)
+	x, w := input(2, batch, pick(21, 32), in*spec.Groups), input(pick(8, 12)*spec.Groups, in, pick(4, 7))
+	y := loop.Stack(graph.Conv1D(loop.Step(x), w, nil, spec))
+	outputs = values{y, loop.Stack(product)}
+	return g, inputs, append(outputs, graph.Grad(y.Mul(input(y.Shape...)).SumAll(), x, w)...)
+}
+
+func TestTensorCoresInScans(t *testing.T) {
+	backendtest.OnGPU(t, cuda.BF16, func(t *testing.T, device graph.Device) {
+		t.Run("attention", func(t *testing.T) { conformance.Check(t, device, attention(8, 64, 64), conformance.BFloat16) })
+		for seed := range 8 {
+			t.Run(fmt.Sprint(seed), func(t *testing.T) {
+				kernel.ChooseBlindly(t, seed)
+				g, inputs, outputs := steppedProducts(rand.New(rand.NewPCG(uint64(seed), 3)))
+				got := conformance.Evaluate(t, device, g, inputs, outputs...)
+				for i, want := range conformance.Evaluate(t, ref.New(collective.Solo()), g, inputs, outputs...) {
+					conformance.Compare(t, fmt.Sprint("output ", i), got[i], want, 0)
+				}
+			})
+		}
+	})
+}
