@@ -21,6 +21,7 @@ func (p *program) translate() error {
 		}
 		maps.Copy(p.halves, r.chooseHalves(steps))
 		steps, more := addTwins(steps, p.halves, list == &p.plan.Steps)
+		steps = absorbIntoConvolutions(steps)
 		if !r.debug.noMerge {
 			kernel.MergeLoops(steps, p.halves)
 		}
