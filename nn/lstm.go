@@ -30,18 +30,25 @@ func (c *LSTMCell) Gates(x graph.Value) graph.Value {
 	return graph.MatMul(x, c.InputWeight.Value(g).Slice(1, 0, x.Dim(-1)).T()).Add(bias)
 }
 
-// AddRest adds the share of the input's last columns, if Gates did not have them.
-func (c *LSTMCell) AddRest(gates, rest graph.Value) graph.Value {
-	g, in := rest.Graph(), c.InputWeight.Shape[1]
-	defer g.Scope(c.InputWeight.Layer())()
-	return graph.MatMul(rest, c.InputWeight.Value(g).Slice(1, in-rest.Dim(-1), in).T()).Add(gates)
-}
-
 // Step returns the states [batch, width] that follow hidden and cell.
 func (c *LSTMCell) Step(gates, hidden, cell graph.Value) (nextHidden, nextCell graph.Value) {
 	g := gates.Graph()
 	defer g.Scope(c.InputWeight.Layer())()
-	gate := graph.MatMul(hidden, c.HiddenWeight.Value(g).T()).Add(gates).Split(1, 4)
+	return advance(graph.MatMul(hidden, c.HiddenWeight.Value(g).T()).Add(gates), cell)
+}
+
+// StepJoined is Step for an input whose last columns are a state too, which Gates did not have.
+// Joined is those columns and then the hidden state, so that one product serves both.
+func (c *LSTMCell) StepJoined(gates, joined, cell graph.Value) (nextHidden, nextCell graph.Value) {
+	g, in := gates.Graph(), c.InputWeight.Shape[1]
+	defer g.Scope(c.InputWeight.Layer())()
+	weight := graph.Concat(1, c.InputWeight.Value(g).Slice(1, in+c.Width()-joined.Dim(1), in), c.HiddenWeight.Value(g))
+	return advance(graph.MatMul(joined, weight.T()).Add(gates), cell)
+}
+
+// advance returns the next states, given the whole of the gates.
+func advance(gates, cell graph.Value) (nextHidden, nextCell graph.Value) {
+	g, gate := gates.Graph(), gates.Split(1, 4)
 	end := g.Exact()
 	nextCell = gate[1].Sigmoid().Mul(cell).Add(gate[0].Sigmoid().Mul(gate[2].Tanh()))
 	end()

@@ -98,17 +98,16 @@ func (d *decoder) prenet(p pass, x, mask graph.Value) graph.Value {
 func (d *decoder) attend(s *scan, m memory, gates graph.Value) (query, context, weights graph.Value) {
 	rnn, rate := d.AttentionRNN, d.settings.DecoderDropout
 	defer s.graph.Scope(rnn.InputWeight.Layer())()
-	lastContext := s.state("context", s.zeros(m.values.Dim(2)))
-	lastQuery, lastCell := s.state("query", s.zeros(rnn.Width())), s.exactState("query cell", s.zeros(rnn.Width()))
-	query, cell := rnn.Step(rnn.AddRest(gates, lastContext), lastQuery, lastCell)
+	last := s.state("context and query", s.zeros(m.values.Dim(2)+rnn.Width()))
+	lastCell := s.exactState("query cell", s.zeros(rnn.Width()))
+	query, cell := rnn.StepJoined(gates, last, lastCell)
 	query = s.dropout(rnn.InputWeight.Name, query, rate)
-	s.Next(lastQuery, query)
 	end := s.graph.Exact()
 	s.Next(lastCell, s.dropout(rnn.HiddenWeight.Name, cell, rate))
 	end()
 
 	weights, context = d.Attention.attend(s, m, query)
-	s.Next(lastContext, context)
+	s.Next(last, graph.Concat(1, context, query))
 	return query, context, weights
 }
 
