@@ -59,13 +59,11 @@ func (l *lowering) step(n graph.Value, out View) Step {
 	origin, a, b := originOf(n), n.In[0], n.In[len(n.In)-1]
 	switch n.Op {
 	case graph.OpMap:
-		m := &Map{Origin: origin, Shape: n.Shape, Out: []View{out}}
-		term := Term{Kind: Apply, Fn: n.Attr.(graph.Fn)}
+		var args []View
 		for _, x := range n.In {
-			term.Args = append(term.Args, m.load(l.views[x]))
+			args = append(args, l.views[x])
 		}
-		m.Results = []int{m.add(term)}
-		return m
+		return apply(origin, n.Attr.(graph.Fn), out, args...)
 	case graph.OpReduce:
 		var m Map
 		result := m.load(l.views[a])
@@ -83,11 +81,21 @@ func (l *lowering) step(n graph.Value, out View) Step {
 		out, _ = out.Reshaped(n.Shape.Size()/width, width)
 		return &Gather{origin, n.Op == graph.OpScatter, l.dense(a, a.Shape.Size()/width, width), l.dense(b, b.Shape.Size()), out}
 	case graph.OpSTFT, graph.OpSTFTAdjoint:
-		return &STFT{origin, n.Op == graph.OpSTFTAdjoint, n.Attr.(int), l.dense(a, a.Shape...), l.dense(b, b.Shape...), out}
+		return l.stft(n, out)
 	case graph.OpHost:
 		return l.host(n, out)
 	}
 	return &AllSum{origin, l.dense(a, a.Shape...), out}
+}
+
+// apply returns the Map of one primitive.
+func apply(origin Origin, fn graph.Fn, out View, args ...View) *Map {
+	m, term := &Map{Origin: origin, Shape: out.Shape, Out: []View{out}}, Term{Kind: Apply, Fn: fn}
+	for _, arg := range args {
+		term.Args = append(term.Args, m.load(arg))
+	}
+	m.Results = []int{m.add(term)}
+	return m
 }
 
 func (l *lowering) concat(n graph.Value) View {

@@ -32,7 +32,7 @@ func (o *optimizer) optimize(steps []Step) []Step {
 			loop.Body = o.optimize(loop.Body)
 		}
 	}
-	if !o.NoAddends {
+	if steps = o.dropUnread(steps); !o.NoAddends {
 		steps = o.absorbAdditions(steps)
 	}
 	steps = o.updateInPlace(o.fuse(o.elideCopies(steps)))
@@ -40,6 +40,18 @@ func (o *optimizer) optimize(steps []Step) []Step {
 		collapse(step)
 	}
 	return steps
+}
+
+// dropUnread removes the copies that lowering has found a way round.
+func (o *optimizer) dropUnread(steps []Step) []Step {
+	return slices.DeleteFunc(steps, func(step Step) bool {
+		m, ok := step.(*Map)
+		unread := ok && m.Out[0].Buffer.Kind == Temporary && o.readers[m.Out[0].Buffer] == 0
+		if unread {
+			o.count(m, -1)
+		}
+		return unread
+	})
 }
 
 func productOf(step Step) *Product {

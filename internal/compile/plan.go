@@ -18,6 +18,10 @@ type Options struct {
 	// NoAddends leaves additions to a product in Maps, for libraries that cannot
 	// make them on the way.
 	NoAddends bool
+	// RealFFT gives STFT steps the spectra of FFT libraries: each bin's real and
+	// imaginary part lie together, and the adjoint's In, which it may overwrite, is
+	// weighted so that the inverse real transform takes the place of the sum.
+	RealFFT bool
 }
 
 // Plan is a graph as a list of steps.

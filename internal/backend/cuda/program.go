@@ -32,7 +32,7 @@ type program struct {
 
 // Compile prepares the outputs and the graph's assignments. It takes all the memory that a run will need.
 func (d *Device) Compile(g *graph.Graph, outputs ...graph.Value) (graph.Program, error) {
-	options := compile.Options{WeightOrder: weightOrder, NoAddends: true}
+	options := compile.Options{WeightOrder: weightOrder, NoAddends: true, RealFFT: true}
 	if d.exchange != nil {
 		options.Workers = d.exchange.workers
 	}

@@ -2,50 +2,31 @@ package cuda
 
 import (
 	"cmp"
-	"slices"
 
-	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/backend/cuda/kernel"
 	"github.com/syrinx-tts/syrinx/internal/backend/cuda/nv"
 	"github.com/syrinx-tts/syrinx/internal/compile"
 )
 
-// stft puts cuFFT, which interleaves real and imaginary parts, between generated kernels.
+// stft puts cuFFT after the kernel that cuts frames, or before those that overlap them.
 func (r *router) stft(s *compile.STFT) ([]compile.Step, error) {
 	signal, spectrum := s.In, s.Out
 	if s.Adjoint {
 		signal, spectrum = spectrum, signal
 	}
 	batch, count, size := spectrum.Shape[0], spectrum.Shape[1], s.Window.Shape[0]
-	bins := size/2 + 1
-	frames, interleaved := scratch(batch, count, size), scratch(batch, count, bins, 2)
-	spectrum, _ = spectrum.Reshaped(batch, count, 2, bins)
-	spectrum = spectrum.Transposed(0, 1, 3, 2)
-
+	frames := scratch(batch, count, size)
 	if s.Adjoint {
-		weigh := kernel.SumOfProducts(s.Origin, spectrum, adjointWeights(interleaved.Shape, size), interleaved)
-		transform, err := r.transform(s, fftProblem{size, batch * count, nv.FFTComplexToReal}, frames, interleaved)
+		transform, err := r.transform(s, fftProblem{size, batch * count, nv.FFTComplexToReal}, frames, spectrum)
 		overlapAdd := kernel.OverlapAdd(s.Origin, signal, frames, s.Window, s.Hop)
-		return slices.Concat([]compile.Step{weigh}, transform, asSteps(overlapAdd)), err
+		return append(transform, asSteps(overlapAdd)...), err
 	}
 	window := s.Window
 	window.Shape, window.Strides = frames.Shape, []int{0, 0, 1}
 	signal.Shape, signal.Strides = frames.Shape, []int{signal.Shape[1], s.Hop, 1}
 	cut := kernel.SumOfProducts(s.Origin, signal, window, frames)
-	transform, err := r.transform(s, fftProblem{size, batch * count, nv.FFTRealToComplex}, interleaved, frames)
-	return slices.Concat([]compile.Step{cut}, transform, []compile.Step{copyNest(s.Origin, spectrum, interleaved)}), err
-}
-
-// adjointWeights turn the inverse transform into the adjoint. It counts twice each bin that has a mirror image, and
-// needs the others to be real.
-func adjointWeights(shape graph.Shape, size int) compile.View {
-	weights := slices.Repeat([]float32{0.5}, 2*shape[2])
-	weights[0], weights[1] = 1, 0
-	if size%2 == 0 {
-		weights[size], weights[size+1] = 1, 0
-	}
-	buffer := &compile.Buffer{Kind: compile.Constant, Size: len(weights), Data: weights, Fixed: true, Exact: true}
-	return compile.View{Buffer: buffer, Shape: shape, Strides: []int{0, 0, 2, 1}}
+	transform, err := r.transform(s, fftProblem{size, batch * count, nv.FFTRealToComplex}, spectrum, frames)
+	return append([]compile.Step{cut}, transform...), err
 }
 
 type fft struct {
