@@ -59,10 +59,12 @@ func (r *recomputer) thin(at int) {
 func (r *recomputer) drop(at int, outputs ...int) bool {
 	m := r.steps[at].(*Map)
 	others := slices.DeleteFunc(indices(m.Out), func(k int) bool { return slices.Contains(outputs, k) })
+	// A part of a buffer is no source: the readers may be what fills the rest, as in a reflection.
+	sources := slices.DeleteFunc(slices.Clone(others), func(k int) bool { return m.Out[k].Shape.Size() < m.Out[k].Buffer.Size })
 	rewritten, needed := map[int]Step{}, map[*Buffer]int{}
-	kept, saved, end := slices.Clone(others), 0, at
+	kept, saved, end := others, 0, at
 	for _, k := range outputs {
-		formula, last := m.part([]int{k}, others), r.last(m.Out[k].Buffer)
+		formula, last := m.part([]int{k}, sources), r.last(m.Out[k].Buffer)
 		if !r.inline(at, formula, rewritten) {
 			kept = append(kept, k)
 			continue
