@@ -144,6 +144,10 @@ func TestGPUFullSize(t *testing.T) {
 			}
 		})
 	}
+	t.Run("tensor-cores", func(t *testing.T) {
+		checkTensorCores(t, 40)
+		checkRealLayers(t, direct)
+	})
 	for _, d := range devices {
 		for problem, plan := range d.dnn.plans {
 			if !plan.found {

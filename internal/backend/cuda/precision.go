@@ -96,23 +96,30 @@ func fullPrecisionUses(steps []compile.Step) (pinned, read, written bufferSet) {
 		_, isSum := step.(*compile.AllSum)
 		mark(pinned, compile.Views(step), isSum || isHost(step) || isCall && !c.half)
 		_, packs := step.(*kernel.Packing)
-		mark(read, step.Reads(), !packs && !takesHalves(step))
+		rounded := roundedReads(step)
+		mark(read, slices.DeleteFunc(step.Reads(), func(v *compile.View) bool { return slices.Contains(rounded, v) }), !packs)
 		mark(written, step.Writes(), !packs && (!isCall || !c.halfOut))
 	}
 	return pinned, read, written
 }
 
-// takesHalves reports whether all that a step reads must be in bfloat16.
-func takesHalves(step compile.Step) bool {
+// roundedReads lists the operands that a step must get in bfloat16.
+func roundedReads(step compile.Step) []*compile.View {
 	switch step := step.(type) {
-	case *kernel.Convolution, *kernel.WeightGradient:
-		return true
+	case *kernel.Convolution:
+		return step.Rounded()
+	case *kernel.WeightGradient:
+		return step.Rounded()
 	case *kernel.Nest:
-		return step.Rounded
+		if step.Rounded {
+			return step.Reads()
+		}
 	case *call:
-		return step.half
+		if step.half {
+			return step.Reads()
+		}
 	}
-	return false
+	return nil
 }
 
 // twinner gives bfloat16 products their operands where those are stored in float32. Such a buffer gets a bfloat16 twin,
@@ -168,9 +175,7 @@ func (t *twinner) hoistPacking(step compile.Step) []compile.Step {
 func (t *twinner) wideOperands(step compile.Step) []*compile.View {
 	var views []*compile.View
 	for _, step := range flatten(step) {
-		if takesHalves(step) {
-			views = append(views, step.Reads()...)
-		}
+		views = append(views, roundedReads(step)...)
 	}
 	return slices.DeleteFunc(views, func(v *compile.View) bool { return t.halves[v.Buffer] })
 }

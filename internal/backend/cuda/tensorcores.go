@@ -27,10 +27,11 @@ func (r *router) convOnTensorCores(c *compile.Conv) []compile.Step {
 			steps = []compile.Step{gradient}
 		}
 	} else if conv, packing := kernel.NewConvolution(c); conv != nil {
-		steps = append(r.pack(conv, packing), conv)
+		steps, r.used[c.B.Buffer] = append(r.pack(conv, packing), conv), true
 	}
-	if steps != nil {
-		r.used[c.A.Buffer], r.used[c.B.Buffer], r.made[c.Out.Buffer] = true, true, true
+	for _, step := range steps {
+		r.used.add(roundedReads(step))
+		r.made[c.Out.Buffer] = true
 	}
 	return steps
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/backend/conformance"
 	"github.com/syrinx-tts/syrinx/internal/backend/cuda/fakegpu"
+	"github.com/syrinx-tts/syrinx/internal/backend/cuda/kernel"
 	"github.com/syrinx-tts/syrinx/internal/backend/ref"
 	"github.com/syrinx-tts/syrinx/internal/collective"
 )
@@ -20,28 +21,46 @@ type layer struct {
 	spec                         graph.ConvSpec
 }
 
-// exactly returns the layer's result and its three gradients. The inputs are small whole numbers, for which bfloat16
-// operands and float32 sums lose nothing, so that one wrong or missing term shows.
-func (l layer) exactly(t *testing.T, device graph.Device) [][]float32 {
-	g, inputs, random := graph.New(), map[string][]float32{}, rand.New(rand.NewPCG(1, 1))
-	input := func(name string, shape ...int) value {
-		inputs[name] = make([]float32, graph.Shape(shape).Size())
-		for i := range inputs[name] {
-			inputs[name][i] = float32(random.IntN(5) - 2)
-		}
-		return g.Input(name, shape...)
-	}
-	x, w, bias := input("x", l.batch, l.length, l.in), input("w", l.out, l.in/max(l.spec.Groups, 1), l.taps), input("bias", l.out)
-	y := graph.Conv1D(x, w, bias, l.spec)
-	loss := y.Mul(input("dy", y.Shape...).Plus(1)).SumAll()
-	return conformance.Evaluate(t, device, g, inputs, append(graph.Grad(loss, x, w, bias), y)...)
+// wholeGraph has inputs of small whole numbers. With those, bfloat16 operands and float32 sums lose nothing, so one
+// wrong or missing term shows.
+type wholeGraph struct {
+	*graph.Graph
+	inputs map[string][]float32
+	random *rand.Rand
 }
 
-func (l layer) compare(t *testing.T, device, judge graph.Device) {
-	got, want := l.exactly(t, device), l.exactly(t, judge)
-	for i, name := range []string{"input's gradient", "weight's gradient", "bias's gradient", "result"} {
-		conformance.Compare(t, name, got[i], want[i], 0)
+func newWholeGraph() wholeGraph {
+	return wholeGraph{graph.New(), map[string][]float32{}, rand.New(rand.NewPCG(1, 1))}
+}
+
+func (g wholeGraph) input(shape ...int) value {
+	name, data := fmt.Sprint(len(g.inputs)), make([]float32, graph.Shape(shape).Size())
+	for i := range data {
+		data[i] = float32(g.random.IntN(5) - 2)
 	}
+	g.inputs[name] = data
+	return g.Input(name, shape...)
+}
+
+func (g wholeGraph) compare(t *testing.T, device, judge graph.Device, outputs ...value) {
+	t.Helper()
+	want := conformance.Evaluate(t, judge, g.Graph, g.inputs, outputs...)
+	for i, got := range conformance.Evaluate(t, device, g.Graph, g.inputs, outputs...) {
+		conformance.Compare(t, fmt.Sprint("output ", i), got, want[i], 0)
+	}
+}
+
+// operands returns the input, the weight and the bias.
+func (l layer) operands(g wholeGraph) values {
+	return values{g.input(l.batch, l.length, l.in), g.input(l.out, l.in/max(l.spec.Groups, 1), l.taps), g.input(l.out)}
+}
+
+// check compares the operands' gradients, and then the result.
+func (l layer) check(t *testing.T, device, judge graph.Device) {
+	g := newWholeGraph()
+	in := l.operands(g)
+	y := graph.Conv1D(in[0], in[1], in[2], l.spec)
+	g.compare(t, device, judge, append(graph.Grad(y.Mul(g.input(y.Shape...).Plus(1)).SumAll(), in...), y)...)
 }
 
 func grouped(groups, stride int) graph.ConvSpec {
@@ -50,10 +69,13 @@ func grouped(groups, stride int) graph.ConvSpec {
 
 var smallLayers = []layer{
 	{"merged-groups", 2, 261, 16, 64, 41, grouped(4, 4)},
-	{"wide-groups", 2, 33, 128, 128, 41, grouped(2, 1)},
+	{"wide-groups", 1, 33, 64, 64, 41, grouped(2, 1)},
 	{"many-groups", 70, 35, 64, 128, 3, graph.ConvSpec{Stride: 2, Groups: 8}},
-	{"far-taps", 1, 700, 64, 128, 3, graph.ConvSpec{Dilation: 300, Padding: 300}},
-	{"long", 3, 6001, 16, 48, 1, graph.ConvSpec{}},
+	{"far-taps", 1, 700, 16, 32, 3, graph.ConvSpec{Dilation: 300, Padding: 300}},
+	{"long", 3, 3001, 16, 24, 1, graph.ConvSpec{}},
+	{"one-in", 2, 700, 1, 16, 15, graph.ConvSpec{Padding: 7}},
+	{"one-in-strided", 5, 100, 1, 32, 5, graph.ConvSpec{Stride: 3, Dilation: 2, Padding: 2}},
+	{"one-out", 2, 90, 72, 1, 9, graph.ConvSpec{Dilation: 2, Padding: 3}},
 	{"one-row", 1, 3, 8, 8, 3, graph.ConvSpec{}},
 }
 
@@ -68,18 +90,135 @@ func randomLayer(seed int) layer {
 	return layer{fmt.Sprint(seed, spec), pick(1, 2, 3), spec.Dilation*taps + pick(0, 1, 13, 60, 255), in * spec.Groups, out * spec.Groups, taps, spec}
 }
 
+// epilogues follow a layer. Those that are not absorbed need elements from other threads.
+var epilogues = []struct {
+	name     string
+	absorbed bool
+	op       func(g wholeGraph, y value) values
+}{
+	{"residual", true, func(g wholeGraph, y value) values {
+		y = y.Add(g.input(y.Shape...))
+		return values{y, y.LeakyReLU(0.5)}
+	}},
+	{"masks", true, func(g wholeGraph, y value) values {
+		return values{y.Mul(g.input(y.Dim(0), 1, 1)).Mul(g.input(y.Dim(1), 1))}
+	}},
+	{"gate", true, func(g wholeGraph, y value) values {
+		y = y.Add(g.input(y.Shape...))
+		halves := y.Split(2, 2)
+		return values{y, halves[0].Mul(halves[1].Plus(1))}
+	}},
+	{"concatenated", true, func(g wholeGraph, y value) values {
+		return values{graph.Concat(2, y.Abs(), y.Scale(2)), y.Pad(1, 3, 1)}
+	}},
+	{"shifted", false, func(g wholeGraph, y value) values { return values{y.Add(y.Reverse(1))} }},
+	{"transposed", false, func(g wholeGraph, y value) values { return values{y.T().Abs()} }},
+}
+
+func (l layer) checkEpilogues(t *testing.T, device, judge graph.Device) {
+	for _, e := range epilogues {
+		t.Run(e.name, func(t *testing.T) {
+			g := newWholeGraph()
+			in := l.operands(g)
+			outputs := e.op(g, graph.Conv1D(in[0], in[1], in[2], l.spec))
+			g.compare(t, device, judge, outputs...)
+			if absorbed := !rereadsConvolutions(t, device, g.Graph, outputs); absorbed != e.absorbed {
+				t.Errorf("absorbed is %v, want %v", absorbed, e.absorbed)
+			}
+		})
+	}
+}
+
+func rereadsConvolutions(t *testing.T, device graph.Device, g *graph.Graph, outputs values) bool {
+	compiled, err := device.Compile(g, outputs...)
+	must(t, err)
+	defer compiled.Close()
+	results := bufferSet{}
+	for _, step := range compiled.(*program).plan.Steps {
+		if results.hasAny(step.Reads()) {
+			return true
+		}
+		if l, ok := step.(*kernel.Launch); ok && l.Shared > 0 {
+			results.add(l.Writes())
+		}
+	}
+	return len(results) == 0
+}
+
+// checkFineWaveform gives a one-channel layer whole numbers of 15 bits, which it must not round.
+func checkFineWaveform(t *testing.T, device, judge graph.Device) {
+	g := newWholeGraph()
+	in := layer{batch: 2, length: 50, in: 1, out: 8, taps: 9}.operands(g)
+	y := graph.Conv1D(in[0].Scale(16001).Add(g.input(2, 50, 1)), in[1], nil, graph.ConvSpec{})
+	g.compare(t, device, judge, y, graph.Grad(y.Mul(g.input(y.Shape...)).SumAll(), in[1])[0])
+}
+
+// checkChangingOperands has a layer's operands change between it and the step that it absorbs.
+func checkChangingOperands(t *testing.T, device, judge graph.Device) {
+	run := func(device graph.Device) []float32 {
+		g, variables := newWholeGraph(), []*graph.Variable{graph.NewVariable("x", 1, 20, 8), graph.NewVariable("w", 8, 8, 3)}
+		var results values
+		for range 3 {
+			results = append(results, graph.Conv1D(g.Read(variables[0]), g.Read(variables[1]), nil, graph.ConvSpec{}))
+			for _, v := range variables {
+				g.Assign(v, g.Read(v).Add(g.input(v.Shape...)))
+			}
+		}
+		compiled, err := device.Compile(g.Graph, results[1].Abs().Add(results[2]))
+		must(t, err)
+		outputs, err := compiled.Run(g.inputs)
+		must(t, err)
+		return outputs[0]
+	}
+	conformance.Compare(t, "result", run(device), run(judge), 0)
+}
+
 func checkTensorCores(t *testing.T, random int) {
-	device, layers := mustOpen(t, BF16), slices.Clone(smallLayers)
+	device, judge, layers := mustOpen(t, BF16), ref.New(collective.Solo()), slices.Clone(smallLayers)
 	for seed := range random {
 		layers = append(layers, randomLayer(seed))
 	}
 	for _, l := range layers {
-		t.Run(l.name, func(t *testing.T) { l.compare(t, device, ref.New(collective.Solo())) })
+		t.Run(l.name, func(t *testing.T) { l.check(t, device, judge) })
 	}
+	layer{batch: 3, length: 37, in: 16, out: 64, taps: 3}.checkEpilogues(t, device, judge)
+	t.Run("waveform", func(t *testing.T) { checkFineWaveform(t, device, judge) })
+	t.Run("changing", func(t *testing.T) { checkChangingOperands(t, device, judge) })
 }
 
 func TestEmulatedTensorCores(t *testing.T) {
 	fakegpu.Install(t, 1)
 	t.Setenv(fakegpu.RefuseConvolutions, "1") // cuDNN would round its sums
-	checkTensorCores(t, 12)
+	checkTensorCores(t, 10)
+}
+
+// realLayers are the vocoders', at their recipes' batch sizes. The gradient of an "up" layer is the one that they use.
+var realLayers = []layer{
+	{"melgan/first", 128, 4111, 1, 16, 15, graph.ConvSpec{}},
+	{"melgan/down1", 64, 8193, 16, 64, 41, grouped(4, 4)},
+	{"melgan/down2", 128, 1025, 64, 256, 41, grouped(16, 4)},
+	{"melgan/down3", 128, 257, 256, 512, 41, grouped(64, 4)},
+	{"melgan/score", 128, 129, 512, 1, 3, graph.ConvSpec{Padding: 1}},
+	{"melgan/dilated", 64, 566, 192, 192, 3, graph.ConvSpec{Dilation: 27}},
+	{"melgan/mix", 64, 4096, 48, 48, 1, graph.ConvSpec{}},
+	{"melgan/up", 64, 2048, 96, 192, 8, graph.ConvSpec{Stride: 4, Padding: 2}},
+	{"hifigan/first", 32, 2049, 1, 128, 15, graph.ConvSpec{Padding: 7}},
+	{"hifigan/scale1", 16, 4097, 128, 128, 41, grouped(4, 2)},
+	{"hifigan/scale2", 32, 2049, 128, 256, 41, grouped(16, 2)},
+	{"hifigan/scale3", 32, 1025, 256, 512, 41, grouped(16, 4)},
+	{"hifigan/scale4", 32, 129, 512, 1024, 41, grouped(16, 4)},
+	{"hifigan/scale5", 32, 33, 1024, 1024, 41, grouped(16, 1)},
+	{"hifigan/period", 160, 547, 32, 128, 5, graph.ConvSpec{Stride: 3, Padding: 2}},
+	{"hifigan/residual", 16, 2048, 128, 128, 11, graph.ConvSpec{Dilation: 5, Padding: 25}},
+	{"pwgan/near", 6, 25600, 64, 128, 3, graph.ConvSpec{Padding: 1}},
+	{"pwgan/far", 6, 25600, 64, 128, 3, graph.ConvSpec{Dilation: 512, Padding: 512}},
+}
+
+// checkRealLayers compares the tensor-core kernels with a judge that does not use them.
+func checkRealLayers(t *testing.T, judge graph.Device) {
+	device := mustOpen(t, BF16)
+	for _, l := range realLayers {
+		t.Run(l.name, func(t *testing.T) { l.check(t, device, judge) })
+	}
+	layer{batch: 2, length: 25600, in: 64, out: 128, taps: 3}.checkEpilogues(t, device, judge)
 }

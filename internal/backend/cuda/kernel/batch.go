@@ -83,6 +83,9 @@ func mayOverlap(v, w compile.View) bool {
 // kindOf names a small launch's formula, without its constants, and the size of its blocks.
 func kindOf(step compile.Step) string {
 	l, ok := step.(*Launch)
+	if ok && l.packing != nil {
+		return "pack"
+	}
 	if !ok || l.tiling == nil || l.tiling.nest.Shape.Size() > smallTensor {
 		return ""
 	}

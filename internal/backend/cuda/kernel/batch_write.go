@@ -23,7 +23,9 @@ func launchBatch(members []*job, halves Halves) *Launch {
 	w := &batchWriter{launch: &Launch{Origin: first.Origin, Splits: 1, Threads: first.Threads, Share: Share{merged, 1}}}
 	bytes := 0
 	for _, l := range launches {
-		merged.Parts, w.reads, bytes = append(merged.Parts, l.Share), w.reads+len(l.In), max(bytes, l.tiling.sumBytes())
+		if merged.Parts, w.reads = append(merged.Parts, l.Share), w.reads+len(l.In); l.tiling != nil {
+			bytes = max(bytes, l.tiling.sumBytes())
+		}
 	}
 	w.shared(bytes)
 	slices.SortStableFunc(launches, func(a, b *Launch) int { return strings.Compare(a.Name, b.Name) })
@@ -59,7 +61,11 @@ func (w *batchWriter) twins(launches []*Launch) {
 		w.line("break;")
 	}
 	w.line("}")
-	part.block(fmt.Sprint("block % ", l.Blocks), fmt.Sprint("block / ", l.Blocks))
+	if l.packing != nil {
+		w.WriteString(l.packing.code("block", part.pointers))
+	} else {
+		part.block(fmt.Sprint("block % ", l.Blocks), fmt.Sprint("block / ", l.Blocks))
+	}
 	w.line("return;")
 	w.line("}")
 }

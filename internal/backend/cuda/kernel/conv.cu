@@ -24,9 +24,7 @@ template <int N, class T> FN void storeIf(bool live, T *p, Floats<N> v) {
   for (int i = 0; i < Words; i += Width) storeWords<Width>((unsigned *)p + i, words + i, live);
 }
 
-// stageWindow starts to copy what the rows from firstRow on need of an item. from points at the first channel wanted.
-template <class W, int Threads> FN void stageWindow(Chunk *to, const bf16 *from, int item, int firstRow) {
-  from += item * (W::Length * W::Channels);
+template <class W, int Threads> FN void copyWindow(Chunk *to, const bf16 *from, int firstRow) {
 #pragma unroll 2
   for (unsigned i = threadIdx.x; i < W::Strips * W::Span * W::Width; i += Threads) {
     unsigned row = i;
@@ -35,6 +33,35 @@ template <class W, int Threads> FN void stageWindow(Chunk *to, const bf16 *from,
     bool inside = (unsigned)at < W::Length;
     copyAsync(to + strip * W::StripPitch + row * W::Pitch + chunk, from + (inside ? at * W::Channels + chunk * 8 : 0), inside);
   }
+}
+
+// spreadTaps gives each row a chunk for every eight taps of a thin operand, and then one of what rounding took away.
+template <class W, int Threads, class T> FN void spreadTaps(Chunk *to, const T *from, int firstRow) {
+#pragma unroll 2
+  for (unsigned i = threadIdx.x; i < W::Span * W::Width / 2; i += Threads) {
+    unsigned pair = i;
+    int row = take(pair, W::Span);
+    Pack<unsigned, 4> rounded, rest;
+#pragma unroll
+    for (int j = 0; j < 4; j++) {
+      auto sample = [&](int tap) {
+        int at = (firstRow + row) * W::Stride + tap * W::Dilation - W::Padding;
+        return load<1>(from + at, tap < W::ThinTaps && (unsigned)at < W::Length).at[0];
+      };
+      float low = sample(8 * pair + 2 * j), high = sample(8 * pair + 2 * j + 1);
+      unsigned word = rounded.at[j] = narrowPair(low, high);
+      rest.at[j] = narrowPair(low - __uint_as_float(word << 16), high - __uint_as_float(word & 0xffff0000));
+    }
+    Pack<unsigned, 4> *chunks = (Pack<unsigned, 4> *)to + row * W::Pitch + 2 * pair;
+    chunks[0] = rounded, chunks[1] = rest;
+  }
+}
+
+// stageWindow starts to bring in what the rows from firstRow on need of an item. from is at the first channel wanted.
+template <class W, int Threads, class T> FN void stageWindow(Chunk *to, const T *from, int item, int firstRow) {
+  from += item * (W::Length * W::Channels);
+  if constexpr (W::ThinTaps > 0) spreadTaps<W, Threads>(to, from, firstRow);
+  else copyWindow<W, Threads>(to, from, firstRow);
 }
 
 // findUnit returns where in a window the first row's unit is. Those past the end repeat the last, so they are finite.
@@ -48,8 +75,8 @@ template <class W> FN int findUnit(unsigned unit) {
 
 // packWeights writes [group, piece, step, lane, tile in the piece, b0 and b1]: what each lane gives to mma. Within a
 // run of tiles it deals out the columns so that a lane's sums are neighbours.
-template <class P, class T> FN void packWeights(const T *weights, bf16 *packed) {
-  unsigned at = blockIdx.x * P::Threads + threadIdx.x, group = at;
+template <class P, class T> FN void packWeights(unsigned block, const T *weights, bf16 *packed) {
+  unsigned at = block * P::Threads + threadIdx.x, group = at;
   int q = take(group, 4), g = take(group, 8), step = take(group, P::Steps), piece = take(group, P::Tiles / P::Piece);
   if (group >= P::Groups) return;
   Floats<4 * P::Piece> values;
@@ -58,6 +85,7 @@ template <class P, class T> FN void packWeights(const T *weights, bf16 *packed) 
     int tile = piece * P::Piece + j / 4, unit = 2 * step + j / 2 % 2;
     int column = tile / P::Run * P::Run * 8 + g / 2 * 2 * P::Run + tile % P::Run * 2 + g % 2;
     int tap = unit / P::Chunks, in = unit % P::Chunks * 8 + 2 * q + j % 2, out = column;
+    if (P::Thin) tap = 8 * step + in % 8, in = 0;
     if (P::Transposed) {
       out = in, in = column % (P::Merged * P::In);
       tap = (P::Units / P::Chunks - 1 - tap) * P::Phases + column / (P::Merged * P::In);
@@ -71,7 +99,7 @@ template <class P, class T> FN void packWeights(const T *weights, bf16 *packed) 
 
 // convolve calls finish(row, channel, live, sums) for each run of a result's channels, where rows count through all
 // items. Unless live, the place is valid but not this thread's. With two Parts, sums[1] is from the second half.
-template <class P, class X, class Finish> FN void convolve(const bf16 *x, const bf16 *packed, Finish finish) {
+template <class P, class X, class T, class Finish> FN void convolve(const T *x, const bf16 *packed, Finish finish) {
   constexpr int Pieces = P::N / P::Piece, PartTiles = P::N / P::Parts;
   unsigned lane = threadIdx.x % 32, warp = threadIdx.x / 32, item = blockIdx.x;
   int slice = take(item, P::Tiles / P::N / P::WarpsN) * P::WarpsN;
@@ -146,7 +174,8 @@ template <class P, class X, class Finish> FN void convolve(const bf16 *x, const 
 
 // correlate sums x's units times y's channels over every Splits-th block of rows, into the weights' layout. It copies
 // the next rows while it multiplies. With Bias it also sums y itself.
-template <class P, class X, class Y, class T, class B> FN void correlate(const bf16 *x, const bf16 *y, T *weights, B *bias) {
+template <class P, class X, class Y, class T, class W, class B>
+FN void correlate(const T *x, const bf16 *y, W *weights, B *bias) {
   unsigned lane = threadIdx.x % 32, warp = threadIdx.x / 32, block = blockIdx.x;
   int firstTile = take(block, P::Tiles / P::N / P::WarpsN) * P::WarpsN * P::N, tile = take(warp, P::WarpsN) * P::N;
   int pair = take(block, P::UnitBlocks) * P::WarpsM;
@@ -154,8 +183,8 @@ template <class P, class X, class Y, class T, class B> FN void correlate(const b
   int firstGroup = block * P::WarpsG, group = warp;
   auto stage = [&](Chunk *to, unsigned item) {
     int row = take(item, P::RowBlocks) * Y::Span;
-    stageWindow<X, P::Threads>(to, x + firstGroup * X::Chunks * 8, item, row);
     stageWindow<Y, P::Threads>(to + X::Size, y + (firstGroup * P::Tiles + firstTile) * 8, item, row);
+    stageWindow<X, P::Threads>(to, x + firstGroup * X::Chunks * 8, item, row);
   };
   Chunk *shared = (Chunk *)sharedMemory();
   stage(shared, blockIdx.y);
@@ -193,11 +222,14 @@ template <class P, class X, class Y, class T, class B> FN void correlate(const b
     int out = (firstTile + tile + j / 2) * 8 + lane % 4 * 2 + j % 2, column = (firstGroup + group) * P::Tiles * 8 + out;
     if (P::Bias && pair == 0 && lane < 4) put(bias[blockIdx.y * Columns + column], totals[j / 2][j % 2]);
 #pragma unroll
-    for (int half = 0; half < 2 * P::M; half++) {
+    for (int half = 0; half < 2 * P::M; half += P::Thin ? 2 : 1) {
       unsigned tap = 2 * pair + half;
       int in = take(tap, X::Chunks) * 8 + lane / 4;
+      const float *four = sums[half / 2][j / 2];
+      float sum = four[half % 2 * 2 + j % 2];
+      if (P::Thin) tap = 8 * (pair + half / 2) + lane / 4, in = 0, sum += four[2 + j % 2];
       if (tap < P::Taps && (P::Merged == 1 || in / P::In == out / P::Out))
-        put(weights[column * P::OutStride + in % P::In * P::InStride + tap * P::TapStride], sums[half / 2][j / 2][half % 2 * 2 + j % 2]);
+        put(weights[column * P::OutStride + in % P::In * P::InStride + tap * P::TapStride], sum);
     }
   }
 }

@@ -13,8 +13,8 @@ import (
 // hold each phase of the stride in turn.
 type Convolution struct {
 	compile.Origin
-	// Operand must be in bfloat16. Packed is the result of a Packing.
-	Operand, Packed compile.View
+	Operand compile.View
+	Packed  compile.View // by a Packing
 
 	conv   *compile.Conv
 	reads  operand
@@ -41,12 +41,13 @@ type packedLayout struct {
 }
 
 // NewConvolution returns nil if the convolution, which has no addends, does not suit tensor cores.
-func NewConvolution(c *compile.Conv) (*Convolution, *Packing) {
+func NewConvolution(original *compile.Conv) (*Convolution, *Packing) {
+	c := thinFirst(original)
 	w, ok := weightsOf(c)
 	if !ok || c.Op == graph.OpConvInput && c.Stride > 1 && c.Dilation > 1 {
 		return nil, nil
 	}
-	t := &Convolution{Origin: c.Origin, Operand: c.A, conv: c, epilogue: newEpilogue(c.Out)}
+	t := &Convolution{Origin: c.Origin, Operand: c.A, conv: original, epilogue: newEpilogue(c.Out)}
 	p := packedLayout{weights: w, Phases: 1, Threads: blockSize}
 	t.reads = operandOf(c.A, w.Groups, w.Taps, c.Stride, c.Dilation, c.Padding)
 	if c.Op == graph.OpConvInput {
@@ -75,6 +76,9 @@ func (t *Convolution) Reads() []*compile.View {
 }
 func (t *Convolution) Writes() []*compile.View { return pointers(t.stores) }
 
+// Rounded returns the operands that must be in bfloat16.
+func (t *Convolution) Rounded() []*compile.View { return t.Reads()[t.layout.Thin:2] }
+
 // Same reports whether two packings make the same from the same view.
 func (p *Packing) Same(other *Packing) bool {
 	return p.layout == other.layout && p.Weight.Same(other.Weight)
@@ -85,9 +89,13 @@ func (p *Packing) Launches(halves Halves) []*Launch {
 	l := &Launch{
 		Origin: p.Origin, In: []compile.View{p.Weight}, Out: []compile.View{p.Packed},
 		Blocks: ceilDiv(p.Packed.Buffer.Size, 4*p.layout.Piece*blockSize), Splits: 1, Threads: blockSize,
-		Share: Share{compile.Copy(p.Origin, p.Weight, p.Weight), 1},
+		Share: Share{compile.Copy(p.Origin, p.Weight, p.Weight), 1}, packing: p,
 	}
-	return []*Launch{l.define("pack", constants("P", p.layout)+"  packWeights<P>(p0, p1);\n", halves)}
+	return []*Launch{l.define("pack", p.code("blockIdx.x", []string{"p0", "p1"}), halves)}
+}
+
+func (p *Packing) code(block string, pointers []string) string {
+	return constants("P", p.layout) + fmt.Sprintf("  packWeights<P>(%s, %s, %s);\n", block, pointers[0], pointers[1])
 }
 
 // convTiling holds the constants of convolve.

@@ -12,7 +12,6 @@ import (
 // in a fixed way, and a second kernel adds up their sums.
 type WeightGradient struct {
 	compile.Origin
-	// X and Y must be in bfloat16.
 	X, Y compile.View
 
 	conv   *compile.Conv
@@ -31,10 +30,11 @@ type gradientTiling struct {
 }
 
 // NewWeightGradient returns nil if the convolution does not suit tensor cores.
-func NewWeightGradient(c *compile.Conv) *WeightGradient {
+func NewWeightGradient(original *compile.Conv) *WeightGradient {
+	c := thinFirst(original)
 	w, ok := weightsOf(c)
-	t := &WeightGradient{Origin: c.Origin, X: c.A, Y: c.B, conv: c, out: []compile.View{c.Out}}
-	if !ok || !t.tile(w) {
+	t := &WeightGradient{Origin: c.Origin, X: c.A, Y: c.B, conv: original, out: []compile.View{c.Out}}
+	if !ok || !t.tile(w, c.ConvSpec) {
 		return nil
 	}
 	return t
@@ -44,6 +44,9 @@ func NewWeightGradient(c *compile.Conv) *WeightGradient {
 
 func (t *WeightGradient) Reads() []*compile.View  { return []*compile.View{&t.X, &t.Y} }
 func (t *WeightGradient) Writes() []*compile.View { return pointers(t.out) }
+
+// Rounded returns the operands that must be in bfloat16.
+func (t *WeightGradient) Rounded() []*compile.View { return t.Reads()[t.tiling.Thin:] }
 
 // AbsorbBias makes a nest part of the step, if it is the sum of Y's rows.
 func (t *WeightGradient) AbsorbBias(n *Nest) bool {
@@ -70,17 +73,20 @@ func (p gradientTiling) grid() int {
 }
 
 // tile picks the blocks that should be fastest, and reports whether any fit.
-func (t *WeightGradient) tile(w weights) (ok bool) {
-	c, least := t.conv, math.Inf(1)
+func (t *WeightGradient) tile(w weights, c graph.ConvSpec) (ok bool) {
+	least, run := math.Inf(1), 1
 	ofX, ofY := operandOf(t.X, w.Groups, w.Taps, c.Stride, c.Dilation, c.Padding), operandOf(t.Y, w.Groups, 1, 1, 1, 0)
-	all := blocks(w.Groups, ofY.Chunks, min(ofY.Chunks&-ofY.Chunks, 2))
+	if ofY.Chunks%4 == 0 {
+		run = 2 // as many as one load gives; narrower layers need all the warps that they can get
+	}
+	all := blocks(w.Groups, ofY.Chunks, run)
 	for _, rows := range []int{16, 32, 48, 64, 80, 128, 256} {
 		for _, b := range all {
 			p := gradientTiling{weights: w, block: b, Tiles: ofY.Chunks, UnitBlocks: ceilDiv(ofX.Units, 2*b.M*b.WarpsM)}
 			p.RowBlocks = ceilDiv(ofY.Length, rows)
 			p.Turns = p.RowBlocks * t.Y.Shape[0]
 			x, y := ofX.window(rows, b.WarpsG*ofX.Chunks), ofY.window(rows, b.WarpsG*b.WarpsN*b.N)
-			for _, waves := range []int{0, 1, 2, 4} {
+			for _, waves := range []int{0, 1, 2, 4, 8} {
 				p.Splits = ceilDiv(p.Turns, ceilDiv(p.Turns, max(waves*processors/p.grid(), 1)))
 				if cycles := p.cycles(x, y); cycles < least {
 					t.tiling, t.x, t.y, least, ok = p, x, y, cycles, true

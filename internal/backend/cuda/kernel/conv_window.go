@@ -6,11 +6,15 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/compile"
 )
 
 // A convolution is an implicit matrix product for tensor cores. Its operand is cut into chunks of eight channels. A
 // unit is one chunk at one tap, and the product's depth is a group's units, two to a step. A tile is eight columns.
+//
+// A thin operand has one channel, so its chunks are eight taps each. It may be a waveform, for which bfloat16 is too
+// coarse, and is therefore multiplied as the sum of two such numbers.
 const (
 	chunkSize  = 8
 	chunkBytes = 16
@@ -37,12 +41,17 @@ type weights struct {
 	Groups, Merged                 int // the groups after merging, and how many make one
 	Out, In, Taps                  int // of a group before merging
 	OutStride, InStride, TapStride int
+	Thin                           int
 }
 
 // weightsOf reports false unless the convolution's operands can be cut into aligned chunks and indexed by an int.
 func weightsOf(c *compile.Conv) (weights, bool) {
 	x, w, y := c.Operands()
-	p := weights{c.Groups, 1, w.Shape[0] / c.Groups, w.Shape[1], w.Shape[2], w.Strides[0], w.Strides[1], w.Strides[2]}
+	p := weights{c.Groups, 1, w.Shape[0] / c.Groups, w.Shape[1], w.Shape[2], w.Strides[0], w.Strides[1], w.Strides[2], 0}
+	if x.Shape[2] == 1 {
+		p.Thin = 1
+		return p, c.Op != graph.OpConvInput && p.Out%chunkSize == 0 && inRuns(x, 1) && inRuns(y, chunkSize)
+	}
 	for (p.Merged*p.In)%chunkSize != 0 || (p.Merged*p.Out)%chunkSize != 0 {
 		if p.Groups%2 != 0 {
 			return p, false
@@ -50,6 +59,23 @@ func weightsOf(c *compile.Conv) (weights, bool) {
 		p.Groups, p.Merged = p.Groups/2, p.Merged*2
 	}
 	return p, inRuns(x, chunkSize) && inRuns(y, chunkSize) && w.Buffer.Size <= math.MaxInt32/2/p.Merged
+}
+
+// thinFirst restates the gradients of a convolution to one channel as a convolution from one channel, whose taps run
+// backwards, and as its weight's gradient.
+func thinFirst(c *compile.Conv) *compile.Conv {
+	x, w, y := c.Operands()
+	if c.Op == graph.OpConv || y.Shape[2] > 1 || c.Stride > 1 {
+		return c
+	}
+	mirrored := *c
+	mirrored.Dilation, mirrored.Padding, w = -c.Dilation, -c.Padding, w.Transposed(1, 0, 2)
+	if c.Op == graph.OpConvInput {
+		mirrored.Op, mirrored.B = graph.OpConv, w
+	} else {
+		mirrored.A, mirrored.B, mirrored.Out = y, x, w
+	}
+	return &mirrored
 }
 
 // inRuns reports whether aligned vectors of that length, at offsets that fit an int, cover a view's last axis.
@@ -68,11 +94,16 @@ type operand struct {
 	Length, Channels          int
 	Stride, Dilation, Padding int
 	Chunks, Units             int // of a group
+	ThinTaps                  int
 }
 
 func operandOf(v compile.View, groups, taps, stride, dilation, padding int) operand {
-	chunks := v.Shape[2] / groups / chunkSize
-	return operand{v.Shape[1], v.Shape[2], stride, dilation, padding, chunks, chunks * taps}
+	o := operand{Length: v.Shape[1], Channels: v.Shape[2], Stride: stride, Dilation: dilation, Padding: padding}
+	if o.Chunks = o.Channels / groups / chunkSize; o.Channels == 1 {
+		o.Chunks, o.ThinTaps, taps = 2*ceilDiv(taps, chunkSize), taps, 1
+	}
+	o.Units = o.Chunks * taps
+	return o
 }
 
 // window lays out in shared memory what some rows need of an operand. It has strips of positions that are a stride
@@ -90,7 +121,7 @@ type window struct {
 func (o operand) window(rows, width int) window {
 	taps := o.Units / o.Chunks
 	w := window{operand: o, Strips: o.Stride, StripStep: 1, Reach: o.Dilation, Width: width, Pitch: width | 1}
-	if w.Span = rows + (taps-1)*o.Dilation/o.Stride; taps*rows < w.Strips*w.Span {
+	if w.Span = rows + (taps-1)*o.Dilation/o.Stride; taps*rows <= w.Strips*w.Span {
 		w.Strips, w.StripStep, w.Reach, w.Span = taps, o.Dilation, 1, rows
 	}
 	w.StripPitch = w.Span*w.Pitch + (width-w.Span*w.Pitch)&7 // neighbouring threads also fill different banks

@@ -56,9 +56,10 @@ type Launch struct {
 	Share
 
 	code     string
-	resident int     // if set, the compiler leaves registers for so many blocks on a processor
-	distinct bool    // no element is both read and written, so loads may pass stores
-	tiling   *tiling // if the kernel is just that
+	resident int      // if set, the compiler leaves registers for so many blocks on a processor
+	distinct bool     // no element is both read and written, so loads may pass stores
+	tiling   *tiling  // if the kernel is just that
+	packing  *Packing // or that
 }
 
 // Reads returns the inputs, for compile.Step. With zero padding they may reach outside their buffers.
