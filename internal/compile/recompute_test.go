@@ -1,6 +1,7 @@
 package compile_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -8,6 +9,8 @@ import (
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/backend/conformance"
 	"github.com/syrinx-tts/syrinx/internal/backend/cpu"
+	"github.com/syrinx-tts/syrinx/internal/backend/ref"
+	"github.com/syrinx-tts/syrinx/internal/collective"
 	"github.com/syrinx-tts/syrinx/internal/compile"
 )
 
@@ -120,4 +123,50 @@ func TestFormulasKeepTheirMeaningThroughAnyView(t *testing.T) {
 		}
 		t.Run(c.Name, func(t *testing.T) { conformance.Check(t, device, c, conformance.Float32) })
 	}
+}
+
+// update runs a random graph on variables, which it changes by their gradients and by each other, and returns them.
+func update(t *testing.T, device graph.Device, seed int) (results [][]float32) {
+	c, g, random := conformance.RandomCase(seed), graph.New(), rand.New(rand.NewPCG(uint64(seed), 1))
+	var variables []*graph.Variable
+	var scaled []graph.Value
+	for _, shape := range c.In {
+		v := graph.NewVariable("v", shape...)
+		for i := range v.Data {
+			v.Data[i] = random.Float32() - 0.5
+		}
+		variables, scaled = append(variables, v), append(scaled, g.Read(v).Scale(0.5))
+	}
+	for i, grad := range graph.Grad(c.Op(scaled).Tanh().SumAll(), scaled...) {
+		other := scaled[random.IntN(len(scaled))]
+		other = []graph.Value{other, other.T(), other.Reverse(0)}[random.IntN(3)]
+		g.Assign(variables[i], graph.Total(g.Read(variables[i]), grad, other).Tanh())
+	}
+	program, err := device.Compile(g, scaled[0].Add(g.Read(variables[1])))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer program.Close()
+	outputs, err := program.Run(nil)
+	if err := errors.Join(err, device.Pull(variables...)); err != nil {
+		t.Fatal(err)
+	}
+	return [][]float32{outputs[0], variables[0].Data, variables[1].Data, variables[2].Data}
+}
+
+func TestNoFormulaReadsAVariableTooLate(t *testing.T) {
+	device := cpu.New(cpu.Options{Threads: 1})
+	defer device.Close()
+	for seed := range 100 {
+		want := update(t, ref.New(collective.Solo()), seed)
+		for i, got := range update(t, device, seed) {
+			conformance.Compare(t, fmt.Sprint("seed ", seed, ", result ", i), got, want[i], conformance.Float32)
+		}
+	}
+}
+
+func TestAnUpdateDoesNotReadItsVariableTransposed(t *testing.T) {
+	g, v := graph.New(), graph.NewVariable("v", 9, 9)
+	g.Assign(v, g.Read(v).Scale(2).T().Plus(1))
+	expectSteps(t, lower(t, g).Steps, "Map Map")
 }
