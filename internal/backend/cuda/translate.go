@@ -13,7 +13,7 @@ func (p *program) translate() error {
 	for _, list := range []*[]compile.Step{&p.plan.Steps, &p.plan.Setup} {
 		r := &router{Device: p.device, made: bufferSet{}, used: bufferSet{}}
 		if !r.debug.noMerge {
-			r.claimProducts(*list)
+			*list = r.claimProducts(*list)
 		}
 		steps, err := r.route(*list)
 		if err != nil {

@@ -9,14 +9,14 @@ import (
 // A chain is tasks that depend on each other, in the order in which each of its blocks runs them.
 type chain struct {
 	tasks  []*task
-	counts []int // the numbers of rows that keep every dependency within a row
-	rows   int   // the fastest of those, or 0 for a lone task, which needs no rows
+	cuts   []rowCut // those that keep every dependency within a row
+	rowCut          // the fastest of them, or none for a lone task
 	load
 }
 
 // joined returns the chains with one more task, which joins those that it depends on, or nil if it cannot.
 func joined(chains []*chain, t *task) []*chain {
-	c := &chain{counts: t.whole.rowCounts()}
+	c := &chain{cuts: slices.Clone(t.cuts)}
 	var others []*chain
 	for _, other := range chains {
 		if !slices.ContainsFunc(other.tasks, t.follows) {
@@ -24,36 +24,36 @@ func joined(chains []*chain, t *task) []*chain {
 			continue
 		}
 		c.tasks = append(c.tasks, other.tasks...)
-		c.counts = slices.DeleteFunc(c.counts, func(rows int) bool {
-			return !slices.Contains(other.counts, rows) ||
-				slices.ContainsFunc(other.tasks, func(earlier *task) bool { return t.crossesRows(earlier, rows) })
+		c.cuts = slices.DeleteFunc(c.cuts, func(by rowCut) bool {
+			return !slices.Contains(other.cuts, by) ||
+				slices.ContainsFunc(other.tasks, func(earlier *task) bool { return t.crossesRows(earlier, by) })
 		})
 	}
 	if c.tasks = append(c.tasks, t); len(c.tasks) == 1 {
-		c.load = t.part(0).load()
+		c.load = t.part(rowCut{}).load()
 		return append(others, c)
 	}
-	if len(c.counts) == 0 {
+	if len(c.cuts) == 0 {
 		return nil
 	}
-	c.chooseRows()
+	c.chooseCut()
 	return append(others, c)
 }
 
-func (c *chain) chooseRows() {
+func (c *chain) chooseCut() {
 	private := c.private()
 	var near []bool
-	for _, rows := range c.counts {
+	for _, by := range c.cuts {
 		var block cost
 		for _, t := range c.tasks {
 			near = near[:0]
 			for _, v := range t.views {
-				near = append(near, private[v.Buffer] && v.Buffer.Size*t.whole.halves.ElementSize(v.Buffer) <= rows*maxSharedBytes/2)
+				near = append(near, private[v.Buffer] && v.Buffer.Size*t.whole.halves.ElementSize(v.Buffer) <= by.rows*maxSharedBytes/2)
 			}
-			block = block.plus(t.part(rows).cost(near))
+			block = block.plus(t.part(by).cost(near))
 		}
-		if l := estimate(block, rows); c.rows == 0 || l.rank() < c.rank() {
-			c.rows, c.load = rows, l
+		if l := estimate(block, by.rows); c.rows == 0 || l.rank() < c.rank() {
+			c.rowCut, c.load = by, l
 		}
 	}
 }
@@ -73,9 +73,10 @@ func (c *chain) private() map[*compile.Buffer]bool {
 
 func (t *task) follows(earlier *task) bool { return t.after[earlier] != nil }
 
-// crossesRows reports whether one of so many rows of t may depend on another row of the earlier task.
-func (t *task) crossesRows(earlier *task, rows int) bool {
+// crossesRows reports whether a row of t may depend on another row of the earlier task.
+func (t *task) crossesRows(earlier *task, by rowCut) bool {
 	return slices.ContainsFunc(t.after[earlier], func(c clash) bool {
-		return !earlier.whole.cut(rows).footprint(c.earlier).union(t.whole.cut(rows).footprint(c.later)).apart(rows)
+		periodic := by.period > 0
+		return !earlier.whole.cut(by).footprint(c.earlier, periodic).union(t.whole.cut(by).footprint(c.later, periodic)).apart(by.rows)
 	})
 }

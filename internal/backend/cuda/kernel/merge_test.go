@@ -78,13 +78,28 @@ func shuffledScan(seed int) conformance.Case {
 	}}
 }
 
+// cell reads a product in four slices, as an LSTM does.
+func cell(batch, width int) conformance.Case {
+	return conformance.Case{In: shapes{{2, batch, 16}, {4 * width, 16}, {batch, width}}, Op: func(in values) value {
+		loop := in[0].Graph().Scan(2)
+		state, gates := loop.Carry(in[2]), graph.MatMul(loop.Step(in[0]), in[1].T()).Split(1, 4)
+		next := gates[0].Sigmoid().Mul(state).Add(gates[1].Sigmoid().Mul(gates[2].Tanh()))
+		loop.Next(state, next)
+		return loop.Stack(next.Mul(gates[3].Reverse(batch % 2)))
+	}}
+}
+
 func TestMergedScans(t *testing.T) {
 	backendtest.OnGPU(t, cuda.FP32, func(t *testing.T, device graph.Device) {
 		t.Run("attention", func(t *testing.T) { conformance.Check(t, device, attention(6, 80, 64), conformance.Float32) })
+		cases := []conformance.Case{cell(1, 24), cell(2, 48), attention(3, 20, 8)}
 		for seed := range 8 {
+			cases = append(cases, shuffledScan(seed))
+		}
+		for seed, c := range cases {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
 				kernel.ChooseBlindly(t, seed)
-				conformance.Check(t, device, shuffledScan(seed), conformance.Float32)
+				conformance.Check(t, device, c, conformance.Float32)
 			})
 		}
 	})

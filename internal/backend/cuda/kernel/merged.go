@@ -55,12 +55,15 @@ func launchChains(chains []*chain) *Launch {
 	for i, c := range chains {
 		w.chain(c, locals[i])
 	}
+	if w.launch.Blocks <= processors {
+		w.launch.resident = 1 // which leaves registers for more loads at once
+	}
 	return w.launch.define("merged", w.String(), w.halves)
 }
 
 func (w *mergedWriter) chain(c *chain, locals map[*compile.Buffer]local) {
 	first := w.launch.Blocks
-	w.launch.Blocks += c.tasks[0].part(c.rows).blocks
+	w.launch.Blocks += c.tasks[0].part(c.rowCut).blocks
 	w.line("if (blockIdx.x < %d) {", w.launch.Blocks)
 	w.line("unsigned row = blockIdx.x - %d;", first)
 	var running []*task // since the last barrier
@@ -70,7 +73,7 @@ func (w *mergedWriter) chain(c *chain, locals map[*compile.Buffer]local) {
 			running = nil
 		}
 		running = append(running, t)
-		part := w.writer(t.part(c.rows).tiling, locals)
+		part := w.writer(t.part(c.rowCut).tiling, locals)
 		if c.rows == 0 {
 			part.block(fmt.Sprint("row % ", part.passes()), fmt.Sprint("row / ", part.passes()))
 			continue
@@ -125,10 +128,10 @@ func (c *chain) locals() (placed map[*compile.Buffer]local, bytes int) {
 	var buffers []*compile.Buffer
 	prints, private := map[*compile.Buffer]footprint{}, c.private()
 	for _, t := range c.tasks {
-		p := t.part(c.rows)
+		p := t.part(c.rowCut)
 		bytes = max(bytes, p.sumBytes())
 		for form, v := range t.views {
-			f := p.footprint(form)
+			f := p.footprint(form, false)
 			if _, seen := prints[v.Buffer]; !seen {
 				buffers, prints[v.Buffer] = append(buffers, v.Buffer), f
 			}

@@ -9,22 +9,42 @@ import (
 // maxRows bounds the blocks of a chain. More would not fill a GPU any better.
 const maxRows = 1024
 
-// rowCounts lists the numbers of equal rows into which the kept axes can be cut, in their order. A fold that blocks
-// share has none.
-func (t *tiling) rowCounts() []int {
+// A rowCut shares a nest's kept axes among blocks, one row each. Without a period the rows are equal runs of those axes,
+// in their order. With one they are equal runs of every period of the last axis, so that a block can make all four of an
+// LSTM's gates for the same units. The zero cut is none: the nest gets as many blocks as its tiles fill.
+type rowCut struct{ rows, period int }
+
+// cuts lists those that the tiling allows. A fold that blocks share allows none.
+func (t *tiling) cuts(periods []int) []rowCut {
 	if t.splits > 1 {
 		return nil
 	}
-	counts, outer := []int{1}, 1
-	for _, a := range t.kept {
-		for n := 2; n <= a.length && outer*n <= maxRows; n++ {
-			if a.length%n == 0 {
-				counts = append(counts, outer*n)
+	cuts, outer := []rowCut{{rows: 1}}, 1
+	add := func(outer, length, period int) {
+		for n := 2; n <= length && outer*n <= maxRows; n++ {
+			if length%n == 0 {
+				cuts = append(cuts, rowCut{outer * n, period})
 			}
 		}
+	}
+	for _, a := range t.kept {
+		add(outer, a.length, 0)
 		outer *= a.length
 	}
-	return counts
+	for _, period := range periods {
+		if t.width()%period == 0 {
+			add(1, period, period)
+		}
+	}
+	return cuts
+}
+
+// width is the length of the last kept axis.
+func (t *tiling) width() int {
+	if len(t.kept) == 0 {
+		return 1
+	}
+	return t.kept[len(t.kept)-1].length
 }
 
 // clone returns a copy whose tile is one index.
@@ -39,21 +59,29 @@ func (t *tiling) clone() *tiling {
 	return &c
 }
 
-// cut returns a copy in which each block does one of so many rows, which must be among the rowCounts.
-func (t *tiling) cut(rows int) *tiling {
+// cut returns a copy in which each block does one row.
+func (t *tiling) cut(by rowCut) *tiling {
 	c := t.clone()
-	for rows > 1 {
-		a := c.kept[0]
-		outer := &axis{length: min(rows, a.length), unroll: 1}
-		rows, a.length = rows/outer.length, a.length/outer.length
-		for _, stride := range a.strides {
-			outer.strides = append(outer.strides, stride*a.length)
-		}
-		if c.rows = append(c.rows, outer); a.length == 1 {
-			c.kept = c.kept[1:]
-		}
+	if by.period > 0 {
+		last := len(c.kept) - 1
+		c.kept = slices.Insert(c.kept, last, c.kept[last].peel(c.width()/by.period))
+		c.rows = []*axis{c.kept[last+1].peel(by.rows)}
 	}
+	for i := 0; tileCount(c.rows) < by.rows; i++ {
+		c.rows = append(c.rows, c.kept[i].peel(min(by.rows/tileCount(c.rows), c.kept[i].length)))
+	}
+	c.kept = slices.DeleteFunc(c.kept, func(a *axis) bool { return a.length == 1 })
 	return c
+}
+
+// peel shortens an axis by a factor, and returns the axis that repeats it so many times.
+func (a *axis) peel(factor int) *axis {
+	outer := &axis{length: factor, unroll: 1}
+	a.length /= factor
+	for _, stride := range a.strides {
+		outer.strides = append(outer.strides, stride*a.length)
+	}
+	return outer
 }
 
 // footprint says that, in iteration t, row r touches nothing of a buffer outside [low, high] + r*stride + t*perStep.
@@ -62,7 +90,8 @@ type footprint struct {
 	uneven                     bool // no stride says where the rows are
 }
 
-func (t *tiling) footprint(form int) footprint {
+// footprint returns a view's. If periodic, it holds only modulo the distance that all the rows cover.
+func (t *tiling) footprint(form int, periodic bool) footprint {
 	v := t.views[form]
 	f := footprint{low: v.Offset, high: v.Offset, perStep: v.PerStep}
 	for i, a := range slices.Backward(t.rows) {
@@ -73,6 +102,10 @@ func (t *tiling) footprint(form int) footprint {
 	}
 	reach := func(from, to int) { f.low, f.high = f.low+min(from, to), f.high+max(from, to) }
 	axes := slices.Concat(t.kept, t.folded)
+	if period := f.stride * tileCount(t.rows); periodic && period != 0 {
+		f.low, f.high = f.low%period, f.high%period
+		axes = slices.DeleteFunc(axes, func(a *axis) bool { return a.strides[form]%period == 0 })
+	}
 	for i, b := range t.nest.Bounds {
 		if scale := t.boundScale(form, len(t.views)+i, axes); b.Input == form && scale != 0 {
 			reach(-b.Offset*scale, (b.Length-1-b.Offset)*scale)

@@ -44,14 +44,15 @@ type task struct {
 	after   map[*task][]clash // the earlier tasks that it must follow
 	threads int
 	uses    map[*compile.Buffer]int // the views of each buffer in the whole plan
-	parts   map[int]part            // by the number of rows, or 0 for blocks of its own
+	cuts    []rowCut
+	parts   map[rowCut]part
 }
 
-func (t *task) part(rows int) part {
-	p, ok := t.parts[rows]
+func (t *task) part(by rowCut) part {
+	p, ok := t.parts[by]
 	if !ok {
-		p = t.whole.cut(rows).fit(t.threads, rows > 0)
-		t.parts[rows] = p
+		p = t.whole.cut(by).fit(t.threads, by.rows > 0)
+		t.parts[by] = p
 	}
 	return p
 }
@@ -86,14 +87,30 @@ func newTasks(steps []compile.Step, halves Halves, uses map[*compile.Buffer]int)
 		}
 		largest = max(largest, n.Shape.Size())
 		for _, t := range n.tilings(halves) {
-			tasks = append(tasks, &task{whole: t, views: t.views, reads: len(t.nest.In), parts: map[int]part{}})
+			tasks = append(tasks, &task{whole: t, views: t.views, reads: len(t.nest.In), parts: map[rowCut]part{}})
 		}
 	}
-	for _, t := range tasks {
-		t.threads, t.uses = min(max(powerOfTwo(largest)/64, warpSize), maxThreads), uses
-	}
 	link(tasks)
+	periods := periodsOf(tasks)
+	for _, t := range tasks {
+		if t.whole != nil {
+			t.threads, t.uses, t.cuts = min(max(powerOfTwo(largest)/64, warpSize), maxThreads), uses, t.whole.cuts(periods)
+		}
+	}
 	return tasks
+}
+
+// periodsOf lists the widths of the tasks that may read an earlier one's result in slices.
+func periodsOf(tasks []*task) (periods []int) {
+	for _, t := range tasks {
+		for earlier, clashes := range t.after {
+			if t.whole != nil && earlier.whole != nil && len(clashes) > 1 && earlier.whole.width() > t.whole.width() {
+				periods = append(periods, t.whole.width())
+			}
+		}
+	}
+	slices.Sort(periods)
+	return slices.Compact(periods)
 }
 
 // link finds what each task must follow. Exchanges and Go code keep their order, which others can see.

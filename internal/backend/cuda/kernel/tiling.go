@@ -118,6 +118,9 @@ func merge(axes []*axis, form int) []*axis {
 // width along any axis.
 func (t *tiling) unroll(room, width int) {
 	room = min(room, maxElements/len(t.views))
+	if len(t.folded) == 0 {
+		room = t.unrollTaps(room)
+	}
 	grow := func(a *axis) {
 		for room >= 2 && a.unroll < width && a.tiles()%2 == 0 && (tileSize(t.kept) < maxKept || slices.Contains(t.folded, a)) {
 			a.unroll, room = a.unroll*2, room/2
@@ -135,6 +138,23 @@ func (t *tiling) unroll(room, width int) {
 			grow(a)
 		}
 	}
+}
+
+// unrollTaps handles a formula that transposes a short axis of odd length, as a convolution's taps are, and returns the
+// room that is left. If that axis is innermost in the result, any tile would scatter the stores. If it is in an input,
+// the tile takes it whole, or the threads that share a cache line would be in different blocks.
+func (t *tiling) unrollTaps(room int) int {
+	for i, a := range slices.Backward(t.kept) {
+		switch {
+		case a.length%2 == 0 || a.length > 2*warpSize || !slices.Contains(a.strides[:len(t.views)], 1):
+		case i == len(t.kept)-1:
+			return 1
+		case a.length <= room:
+			a.unroll = a.length
+			return room / a.length
+		}
+	}
+	return room
 }
 
 // assignLanes shapes the block so that a warp reads neighbouring elements of the largest view, and gives a fold more
