@@ -14,7 +14,7 @@ import (
 
 func (b *bench) command(name string, args ...string) *exec.Cmd {
 	command := exec.Command(name, args...)
-	command.Env = slices.Concat(os.Environ(), b.environment, []string{"SYRINX_CACHE=" + b.dir})
+	command.Env = slices.Concat([]string{"SYRINX_CACHE=" + b.dir}, os.Environ(), b.environment) // the last of a name counts
 	return command
 }
 

@@ -9,16 +9,22 @@ Where Go is:
 
 Where the GPU is:
   bench/gpu-check.sh [CHECK...]           runs the checks in turn, or all; those joined by + run at once:
-                                          conformance full_size golden sanitizer workers commands
-  bench/gpu-check.sh bench [MODEL...]     times pwgan, mb-melgan, hifigan and tacotron2 beside PyTorch
-  bench/gpu-check.sh profile [MODEL...]   the same training steps, by op and layer
+                                          conformance full_size golden sanitizer workers commands restarts
+  bench/gpu-check.sh JOB [MODEL...]       on pwgan, mb-melgan, hifigan, tacotron2 (r 2) and tacotron2-r1:
+      time       the training step's time and memory, and the time of synthesis
+      profile    the training step by op and layer
+      switches   the training step's time under each word of SYRINX_CUDA_DEBUG (or of WORDS)
+      bench      beside PyTorch, whose tuned mode compiles for minutes
+      project    a projection of the step on 4 and 8 GPUs
   bench/gpu-check.sh train CONFIG FOLDER [FLAG...]
       trains on FOLDER (metadata.csv and wavs/), with any flags of distribute, and then speaks or
       resynthesises the held-out clips
 
 Settings, from the environment:
-  RESULTS   the folder for logs and speech (bin/gpu-check)
-  LIMIT     seconds that a check may take (240)
+  RESULTS   the folder for checks.log, bench.log and speech (bin/gpu-check)
+  TOTAL     seconds after which checks and jobs are stopped, with their results so far kept (540)
+  LIMIT     seconds that one test may take (200)
+  WORDS     for switches, such as "linear nomma,nobatch"
   TRAIN     seconds of training, from the first step (60)
   HELD_OUT  the lines at the end of metadata.csv that training does not see (40)
   VOCODER   a vocoder for Tacotron2, such as bin/runs/hifigan (else Griffin-Lim)
@@ -30,7 +36,8 @@ root=$(cd "$(dirname "$0")/.." && pwd) || exit
 bin=$root/bin
 archive=$root/carry/gpu-check.tar.xz
 results=$(realpath -m "${RESULTS:-$bin/gpu-check}")
-limit=${LIMIT:-240}
+limit=${LIMIT:-200}
+deadline=$(($(date +%s) + ${TOTAL:-540}))
 python=${PYTHON:-python3}
 
 die() {
@@ -68,16 +75,50 @@ print(":".join(lib for path in nvidia.__path__ for lib in sorted(glob.glob(path 
 	export SYRINX_CUDA_LIBS
 }
 
-# run_tests PACKAGE PATTERN [WRAPPER...] runs a package's tests in its folder, where they look for their data.
-run_tests() (
-	cd "$root/$1" && "${@:3}" "$bin/${1##*/}.test" -test.v -test.timeout "${limit}s" -test.run "$2"
+# in_time SECONDS COMMAND... stops the command after so many seconds, or at the deadline.
+in_time() {
+	local left=$((deadline - $(date +%s))) status=124
+	if ((left > 0)); then
+		timeout -k 5 $((left < $1 ? left : $1)) "${@:2}"
+		status=$?
+	fi
+	((status == 124 || status == 137)) && echo "--- FAIL: out of time"
+	return $status
+}
+
+# run_test PACKAGE TEST [WRAPPER...] runs a test in its package's folder, where it looks for its data.
+run_test() (
+	cd "$root/$1" && in_time "$limit" "${@:3}" "$bin/${1##*/}.test" -test.v -test.run "^${2//\//\$/^}\$" 2>&1 | sed -u "s|^|$2: |"
 )
 
-check_conformance() { run_tests internal/backend/cuda '^TestGPU(Conformance|RandomConvolutions)$'; }
-check_full_size() { run_tests internal/backend/cuda '^TestGPUFullSize$' && run_tests internal/profile '^TestDevices$'; }
-check_workers() { run_tests internal/backend/cuda '^TestGPUWorkersAgreeWithOne$'; }
-check_commands() { together_tests '^TestGPU' cmd/distribute examples; }
-check_golden() { together_tests 'Golden|Formulas|Imported|Reconstructs|BackEnds|BFloat16|TeacherForcing' nn vocoder tacotron; }
+# run_tests PATTERN PACKAGE... runs all that match at once. Each has a process of its own, because a fault in a kernel
+# fails all later work in the same one.
+run_tests() {
+	local package name started=()
+	for package in "${@:2}"; do
+		for name in $(cd "$root/$package" && "$bin/${package##*/}.test" -test.list . | grep -P "^Test($1)"); do
+			run_test "$package" "$name" &
+			started+=($!)
+		done
+	done
+	wait_for_all "${started[@]}"
+}
+
+check_conformance() {
+	local precision started=()
+	for precision in fp32 bf16; do
+		run_test internal/backend/cuda TestGPUConformance/$precision &
+		started+=($!)
+	done
+	run_tests 'GPU(?!Conformance$|FullSize|Workers)' internal/backend/cuda &
+	wait_for_all "${started[@]}" $!
+}
+
+check_full_size() { run_tests 'GPUFullSize|Devices$' internal/backend/cuda internal/profile; }
+check_golden() { run_tests '.*(Golden|Formulas|Imported|Reconstructs|BackEnds|BFloat16|TeacherForcing)' nn vocoder tacotron; }
+check_workers() { run_tests GPUWorkers internal/backend/cuda; }
+check_commands() { run_tests 'GPU(?!.*Restarted)' cmd/distribute examples; }
+check_restarts() { run_tests 'GPU.*Restarted' cmd/distribute; }
 
 check_sanitizer() {
 	local sanitizer
@@ -86,17 +127,7 @@ check_sanitizer() {
 		return 1
 	fi
 	# The libraries probe the driver with calls that are meant to fail.
-	run_tests internal/backend/cuda '^TestGPUConformance$' "$sanitizer" --tool memcheck --error-exitcode 1 --report-api-errors no
-}
-
-# together_tests PATTERN PACKAGE... runs several packages' tests at once.
-together_tests() {
-	local package started=()
-	for package in "${@:2}"; do
-		(run_tests "$package" "$1" 2>&1 | sed -u "s|^|$package: |") &
-		started+=($!)
-	done
-	wait_for_all "${started[@]}"
+	run_test internal/backend/cuda TestGPUConformance "$sanitizer" --tool memcheck --error-exitcode 1 --report-api-errors no
 }
 
 wait_for_all() {
@@ -107,16 +138,20 @@ wait_for_all() {
 	return $status
 }
 
+# check adds its log to checks.log, and shows the start of each failure.
 check() {
-	local log=$results/$1.log
+	local log=$bin/check-$1.log verdict=FAIL
 	SECONDS=0
-	if "check_$1" >"$log" 2>&1 && grep -q -e '--- PASS' "$log"; then
-		echo "ok    $1 (${SECONDS}s)"
-	else
-		echo "FAIL  $1 (${SECONDS}s), see $log"
-		grep -v -E -e '=== [A-Z]+ ' -e '--- PASS' "$log" | head -n 12 | cut -c 1-250
-		return 1
-	fi
+	"check_$1" >"$log" 2>&1 && grep -q -e '--- PASS' "$log" && verdict='ok  '
+	{
+		flock 9
+		echo "$verdict  $1 (${SECONDS}s)" >&9
+		echo "$verdict  $1 (${SECONDS}s)"
+		sort -s -t : -k 1,1 "$log" | grep -v -e '=== [A-Z]* ' | head -c 2000000 >&9
+		[[ $verdict == FAIL ]] && grep -v -E -e '=== [A-Z]+ |--- (PASS|SKIP)|: PASS$' "$log" |
+			sort -s -t : -k 1,1 | awk -F : 'seen[$1]++ < 6' | head -n 24 | cut -c 1-250
+	} 9>>"$results/checks.log"
+	[[ $verdict != FAIL ]]
 }
 
 # checks runs every check, even if an earlier one fails.
@@ -138,9 +173,10 @@ checks() {
 	return $status
 }
 
-# measure NAME FLAG... runs the benchmark, which finds its programs and recipes from the checkout's root.
+# measure JOB [MODEL...] runs the benchmark, which finds its programs and recipes from the checkout's root.
 measure() {
-	cd "$root" && "$bin/bench" -python "$python" -runs 20 "${@:2}" 2>&1 | tee -a "$results/$1.log"
+	cd "$root" && SYRINX_CACHE=${SYRINX_CACHE:-$bin/cache} in_time "${TOTAL:-540}" \
+		"$bin/bench" -python "$python" -runs 20 ${WORDS:+-words "$WORDS"} -job "$@" 2>&1 | tee -a "$results/bench.log"
 }
 
 # link_clips FOLDER TO gives the folder TO the recordings that its metadata.csv lists.
@@ -165,14 +201,14 @@ split_corpus() {
 
 # train_for RUN FLAG... stops training TRAIN seconds after its first step. The run then saves, and exits with 130.
 train_for() {
-	local run=$1 launcher deadline
+	local run=$1 launcher stop
 	SECONDS=0
 	"$bin/distribute" --out "$run" "${@:2}" &
 	launcher=$!
 	while kill -0 $launcher 2>/dev/null && [[ ! -s $run/metrics.jsonl ]]; do sleep 0.2; done
 	[[ -s $run/metrics.jsonl ]] && echo "Start-up took ${SECONDS}s."
-	deadline=$((SECONDS + ${TRAIN:-60}))
-	while kill -0 $launcher 2>/dev/null && ((SECONDS < deadline)); do sleep 0.2; done
+	stop=$((SECONDS + ${TRAIN:-60}))
+	while kill -0 $launcher 2>/dev/null && ((SECONDS < stop)); do sleep 0.2; done
 	kill -TERM $launcher 2>/dev/null
 	wait $launcher || (($? == 130))
 }
@@ -220,9 +256,9 @@ unpack && mkdir -p "$results" || exit
 use_torch_libraries
 export SYRINX_TEST_BIN=$bin SYRINX_TEST_GPU=1 # a missing GPU then fails the tests, where it would skip them
 case ${1:-} in
-bench) measure bench "${@:2}" ;;
-profile) measure profile -job profile "${@:2}" ;;
+bench) measure compare "${@:2}" ;;
+time | profile | switches | project) measure "$@" ;;
 train) train "${@:2}" ;;
-'') checks conformance+full_size+golden+sanitizer workers+commands ;;
+'') checks conformance+full_size+golden workers+commands+restarts sanitizer ;;
 *) checks "$@" ;;
 esac

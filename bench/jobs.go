@@ -15,7 +15,10 @@ import (
 	"github.com/syrinx-tts/syrinx/audio"
 )
 
-const rate, hop, mels = 22050, 256, 80
+const rate, hop, mels, spokenFrames = 22050, 256, 80, 800
+
+// A GPU launches its first run kernel by kernel, and captures the second.
+const warmUp = 2
 
 func (b *bench) baseline(w workload, job, mode string) (r result, err error) {
 	output, _, err := b.execute(b.python, "bench/torch_baseline.py", job, w.model, "--mode", mode, "--r", fmt.Sprint(w.r), "--runs", fmt.Sprint(b.runs))
@@ -38,7 +41,7 @@ func (b *bench) training(w workload, steps int) ([]string, error) {
 	settings := []string{"data_path=" + corpus, fmt.Sprint("seq_len=", w.samples), "steps_to_start_discriminator=0"}
 	if w.samples == 0 {
 		settings = []string{fmt.Sprintf(`datasets=[{"path": %q}]`, corpus), fmt.Sprint("r=", w.r), "gradual_training=[]", "tail_steps=0",
-			"max_decoder_steps=800"}
+			fmt.Sprint("max_decoder_steps=", spokenFrames)}
 	}
 	args := []string{"--config", "recipes/ljspeech/" + w.recipe, "--workers", fmt.Sprint(b.workers), "--steps", fmt.Sprint(steps), "--out", b.folder(w)}
 	for _, setting := range append(settings, fmt.Sprint("global_batch_size=", batch), "run_eval=false", "test_delay_epochs=1000", "audio.do_trim_silence=false") {
@@ -49,8 +52,6 @@ func (b *bench) training(w workload, steps int) ([]string, error) {
 
 // train takes step_ms from a real run, with data loading and logging.
 func (b *bench) train(w workload, flags ...string) (r result, err error) {
-	// A GPU launches its first step kernel by kernel, and captures the second.
-	const warmUp = 2
 	args, err := b.training(w, warmUp+b.runs)
 	if err != nil {
 		return r, err
@@ -73,20 +74,18 @@ func (b *bench) train(w workload, flags ...string) (r result, err error) {
 		times = append(times, step.Milliseconds)
 	}
 	r.Milliseconds = median(times[warmUp:])
-	return r, nil
+	return r, json.NewDecoder(bytes.NewReader(lines)).Decode(&r.firstStep)
 }
 
 func (b *bench) folder(w workload) string { return filepath.Join(b.dir, w.name) }
 
 // synthesis returns the arguments with which tts runs a trained model: a vocoder on 800 frames, or Tacotron2 on 160 symbols.
 func (b *bench) synthesis(w workload) ([]string, error) {
-	const frames = 800
 	in, out := filepath.Join(b.dir, "mel.npy"), filepath.Join(b.dir, "out.wav")
 	if w.samples == 0 {
 		return []string{"--model_path", b.folder(w), "--text", text(160), "--out_path", out}, nil
 	}
-	mel := audio.Spectrogram{Frames: frames, Bands: mels, Data: noise(frames*mels, 0)}
-	return []string{"vocode", "--vocoder_path", b.folder(w), in, out}, audio.WriteMel(in, mel)
+	return []string{"vocode", "--vocoder_path", b.folder(w), in, out}, audio.WriteMel(in, noiseMel())
 }
 
 // vocode times the whole command, from its start to the written file.
@@ -123,6 +122,10 @@ func writeCorpus(dir string, clips, symbols, frames int) error {
 		}
 	}
 	return os.WriteFile(filepath.Join(dir, "metadata.csv"), []byte(manifest.String()), 0o666)
+}
+
+func noiseMel() audio.Spectrogram {
+	return audio.Spectrogram{Frames: spokenFrames, Bands: mels, Data: noise(spokenFrames*mels, 0)}
 }
 
 func noise(n, seed int) []float32 {

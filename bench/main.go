@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/syrinx-tts/syrinx/internal/backend/cuda"
 )
@@ -34,6 +36,8 @@ var workloads = []workload{
 type result struct {
 	Milliseconds float64 `json:"ms"`
 	PeakMiB      int64   `json:"peak_mib"`
+
+	firstStep map[string]any // its line of metrics.jsonl
 }
 
 type bench struct {
@@ -41,6 +45,8 @@ type bench struct {
 	gpu           bool
 	runs, workers int
 	environment   []string // added to that of the commands
+	words         string   // for the job "switches"
+	link          link
 }
 
 func main() {
@@ -51,8 +57,14 @@ func main() {
 	flag.IntVar(&b.workers, "workers", 1, "workers in a plan, each with the whole batch")
 	job := flag.String("job", "compare", `what to do with each model:
 compare  time it beside PyTorch
+time     print the times of its training step and of synthesis, without PyTorch
 profile  print its training step's time and profile
+switches print its training step's time under each of -words
+project  project its step's time on 4 and 8 GPUs, from that on one
 plan     list what a GPU would launch to train and synthesise; needs g++, but no GPU`)
+	flag.StringVar(&b.words, "words", strings.Join(debugWords, " "), "values of "+debugVariable+", separated by spaces")
+	flag.Float64Var(&b.link.gigabytes, "bandwidth", 300, "for a projection: GB/s that each GPU can send")
+	flag.DurationVar(&b.link.latency, "latency", 30*time.Microsecond, "for a projection: the time of an empty exchange")
 	flag.Parse()
 	if err := b.run(*job, flag.Args()); err != nil {
 		log.Fatal("bench: ", err)
@@ -73,14 +85,19 @@ func (b *bench) run(jobName string, names []string) (err error) {
 	if err != nil {
 		return err
 	}
+	var failed []string
 	for _, w := range workloads {
 		if slices.Contains(names, w.name) || len(names) == 0 && b.batch(w) > 0 {
-			if failure := job(w); failure != nil { // which must not cost the other models their turn
-				err = errors.Join(err, fmt.Errorf("%s: %w", w.name, failure))
+			if err := job(w); err != nil { // which must not cost the other models their turn
+				log.Printf("bench: %s: %v", w.name, err)
+				failed = append(failed, w.name)
 			}
 		}
 	}
-	return err
+	if len(failed) > 0 {
+		return fmt.Errorf("failed on %s", strings.Join(failed, ", "))
+	}
+	return nil
 }
 
 // start prepares a job, and returns its part for one model.
@@ -89,11 +106,25 @@ func (b *bench) start(job string) (func(workload) error, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.gpu = len(gpus) > 0
+	if b.gpu = len(gpus) > 0; !b.gpu && (job == "time" || job == "switches" || job == "project") {
+		return nil, fmt.Errorf("the job %s needs a GPU", job)
+	}
+	if b.workers != 1 && job != "plan" {
+		return nil, errors.New("-workers is for the job plan")
+	}
 	switch job {
 	case "compare":
 		fmt.Println("| Model | Job | Baseline | PyTorch ms | Syrinx ms | Speed-up | PyTorch MiB | Syrinx MiB |\n|---|---|---|---|---|---|---|---|")
 		return b.compare, nil
+	case "time":
+		fmt.Println(stepHeading)
+		return b.timeAlone, nil
+	case "switches":
+		fmt.Println(stepHeading)
+		return b.trySwitches, nil
+	case "project":
+		fmt.Println(b.link.heading())
+		return b.project, nil
 	case "profile":
 		return b.explain, nil
 	case "plan":
@@ -133,24 +164,29 @@ func (b *bench) compare(w workload) error {
 		modes = append(modes, "tuned")
 	}
 	for _, mode := range modes {
-		if err := b.report(w, "train", mode, ours); err != nil {
-			return err
-		}
+		err = errors.Join(err, b.report(w, "train", mode, ours))
 	}
-	if w.samples == 0 {
-		return nil
-	}
-	if ours, err = b.vocode(w); err != nil {
+	if w.r > 1 {
 		return err
 	}
-	return b.report(w, "infer", "eager", ours)
+	synthesise := b.vocode
+	if b.gpu {
+		synthesise = b.synthesise
+	}
+	ours, failure := synthesise(w)
+	if failure == nil {
+		failure = b.report(w, "infer", "eager", ours)
+	}
+	return errors.Join(err, failure)
 }
 
 func (b *bench) report(w workload, job, mode string, ours result) error {
 	theirs, err := b.baseline(w, job, mode)
-	if err == nil {
-		fmt.Printf("| %s | %s | %s | %.1f | %.1f | %.2fx | %d | %d |\n", w.name, job, mode,
-			theirs.Milliseconds, ours.Milliseconds, theirs.Milliseconds/ours.Milliseconds, theirs.PeakMiB, ours.PeakMiB)
+	if err != nil {
+		fmt.Printf("| %s | %s | %s | failed | %.1f | | | %d |\n", w.name, job, mode, ours.Milliseconds, ours.PeakMiB)
+		return err
 	}
-	return err
+	fmt.Printf("| %s | %s | %s | %.1f | %.1f | %.2fx | %d | %d |\n", w.name, job, mode,
+		theirs.Milliseconds, ours.Milliseconds, theirs.Milliseconds/ours.Milliseconds, theirs.PeakMiB, ours.PeakMiB)
+	return nil
 }

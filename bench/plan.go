@@ -2,14 +2,11 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/syrinx-tts/syrinx/internal/backend/cuda/fakegpu"
 )
-
-const debugVariable = "SYRINX_CUDA_DEBUG"
 
 // emulate gives the commands GPUs of 80 GiB that compute nothing.
 func (b *bench) emulate() error {
@@ -17,7 +14,7 @@ func (b *bench) emulate() error {
 	for name, value := range environment {
 		b.environment = append(b.environment, name+"="+value)
 	}
-	b.gpu, b.environment = true, append(b.environment, fakegpu.Dry+"=1", fmt.Sprint(fakegpu.Memory, "=", 80<<30))
+	b.gpu, b.environment = true, append(b.environment, "SYRINX_CACHE="+b.dir, fakegpu.Dry+"=1", fmt.Sprint(fakegpu.Memory, "=", 80<<30))
 	return err
 }
 
@@ -43,8 +40,8 @@ func (b *bench) plan(w workload) error {
 // plans runs a command, and returns the plan of each program that it ran.
 func (b *bench) plans(name string, args ...string) ([]string, error) {
 	var stderr strings.Builder
-	command := b.command(name, args...)
-	command.Env, command.Stderr = append(command.Env, debugVariable+"=plan,"+os.Getenv(debugVariable)), &stderr
+	command := b.under("plan").command(name, args...)
+	command.Stderr = &stderr
 	// An untrained voice never stops, which tts reports after it has done all its work.
 	if err := command.Run(); err != nil && !strings.Contains(stderr.String(), "hit its step limit") {
 		return nil, fmt.Errorf("%s: %w\n%s", command, err, &stderr)

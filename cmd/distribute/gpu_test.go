@@ -23,10 +23,14 @@ var cheap = []string{
 	"--set", "discriminator_model_params.num_layers=3",
 }
 
-func TestGPUWorkersAgree(t *testing.T) {
+func needGPU(t *testing.T) {
 	if gpus, err := cuda.Devices(); err == nil && len(gpus) == 0 && os.Getenv("SYRINX_TEST_GPU") == "" {
 		t.Skip("no GPU")
 	}
+}
+
+func TestGPUWorkersAgree(t *testing.T) {
+	needGPU(t)
 	corpus := commandtest.Corpus(t)
 	for _, model := range models {
 		t.Run(model, func(t *testing.T) { checkAgreement(t, model, flagsFor(model, corpus, onGPU...), 3) })
@@ -37,13 +41,31 @@ func TestEmulatedWorkersAgree(t *testing.T) {
 	fakegpu.Install(t, 3)
 	flags := append(flagsFor("pwgan", commandtest.Corpus(t), onGPU...), cheap...)
 	checkAgreement(t, "pwgan", flags, 3)
+	checkRestart(t, flags, syscall.SIGKILL)
+}
 
-	// The others are left waiting inside NCCL.
-	r := start(t, t.TempDir(), append(flags, "--workers", "3", "--set", "save_step=1")...)
-	r.reach(2)
-	check(t, syscall.Kill(r.workers()[1], syscall.SIGKILL))
-	r.until(func() bool { return strings.Count(r.output(), "The largest step") == 2 })
-	r.finishAlike(flags, 3)
+func TestGPUWorkerThatDiesIsRestarted(t *testing.T) {
+	needGPU(t)
+	checkRestart(t, append(flagsFor("pwgan", commandtest.Corpus(t), onGPU...), cheap...), syscall.SIGKILL)
+}
+
+func TestGPUWorkerThatHangsIsRestarted(t *testing.T) {
+	needGPU(t)
+	flags := append(flagsFor("pwgan", commandtest.Corpus(t), onGPU...), cheap...)
+	checkRestart(t, append(flags, "--stall_timeout", "20s"), syscall.SIGSTOP)
+}
+
+// checkRestart signals one of three workers, which leaves the others waiting, most likely inside NCCL. The run must
+// then go on to the weights of an unbroken one.
+func checkRestart(t *testing.T, flags []string, signal syscall.Signal) {
+	r := start(t, t.TempDir(), append(flags, "--workers", "3", "--set", "save_step=2", "--set", "epochs=1000000")...)
+	r.reach(3)
+	check(t, syscall.Kill(r.workers()[1], signal))
+	if !r.until(func() bool { return strings.Count(r.output(), "The largest step") == 2 }) {
+		t.Fatalf("the workers were not restarted:\n%s", r.output())
+	}
+	r.reach(len(r.Rows("train")) + 1)
+	r.finishAlike(append(flags, "--set", "epochs=1000000"), 3)
 }
 
 // Coqui TTS dies at step 2 of this command.

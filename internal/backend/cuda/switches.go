@@ -10,6 +10,13 @@ import (
 // debugVariable names the environment variable that lists debugging switches.
 const debugVariable = "SYRINX_CUDA_DEBUG"
 
+// Switches returns that variable's name, and its words that change how a step runs.
+func Switches() (variable string, words []string) {
+	byWord := new(switches).byWord()
+	delete(byWord, "plan")
+	return debugVariable, slices.Sorted(maps.Keys(byWord))
+}
+
 type switches struct {
 	plan    bool // print each program's plan before its first run
 	serial  bool // no CUDA graphs; wait for each step, so that an error names it
