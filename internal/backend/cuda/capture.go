@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -17,7 +18,21 @@ type replay struct {
 	done   map[*stage]nv.Event // recorded after each exchange that overlaps with later stages
 }
 
-func (p *program) capture() (err error) {
+// capture makes the replay. It has no stages if even its own graphs do not fit; the steps are then launched one by one.
+func (p *program) capture() error {
+	err := p.device.withRoom(p.captureStages)
+	if err == nil {
+		return nil
+	}
+	_ = p.dropReplay() // the first error is the cause
+	if nv.Is(err, nv.ErrOutOfMemory) {
+		p.replay = &replay{arena: p.device.arena.base, timed: p.device.Profiling()}
+		return nil
+	}
+	return fmt.Errorf("capturing a CUDA graph: %w; %s=serial runs without one", err, debugVariable)
+}
+
+func (p *program) captureStages() (err error) {
 	d, lanes := p.device, laneCount
 	if d.Profiling() {
 		lanes = 1
@@ -54,10 +69,17 @@ func (p *program) captureStage(s *stage) (exec nv.GraphExec, err error) {
 	if g != 0 {
 		defer driver.DestroyGraph(g)
 	}
-	if err == nil {
-		err = driver.Instantiate(&exec, g, 0)
+	if err != nil {
+		return 0, err
 	}
-	return exec, err
+	if err := driver.Instantiate(&exec, g, 0); err != nil {
+		return 0, err
+	}
+	// A graph takes its memory on the GPU here, or else at its first launch, where a failure would be in mid-step.
+	if err := driver.UploadGraph(exec, p.device.stream); err != nil {
+		return 0, cmp.Or(err, driver.DestroyExec(exec))
+	}
+	return exec, nil
 }
 
 // recorder issues a stage's slots to the device's lanes, of which the first is being captured.
@@ -114,6 +136,9 @@ func (r *recorder) destroyEvents() {
 
 func (p *program) launchReplay() error {
 	d, r := p.device, p.replay
+	if r.stages == nil {
+		return p.issue(p.plan.Steps, d.stream)
+	}
 	var lastExchange *stage
 	for _, s := range r.stages {
 		err := p.waitForStage(s.waitFor)

@@ -108,12 +108,12 @@ func (d *Device) open(index int) (err error) {
 }
 
 func (d *Device) start(group collective.Group) (err error) {
-	if d.stream, err = d.newStream(); err != nil {
+	if d.stream, err = d.newStream(ordinary); err != nil {
 		return err
 	}
 	d.lanes = make([]nv.Stream, laneCount)
 	for i := range d.lanes {
-		if d.lanes[i], err = d.newStream(); err != nil {
+		if d.lanes[i], err = d.newStream(ordinary); err != nil {
 			return err
 		}
 	}
@@ -148,9 +148,12 @@ func inContext(driver *nv.Driver, context nv.Context, f func() error) error {
 
 func (d *Device) atClose(cleanup func() error) { d.cleanups = append(d.cleanups, cleanup) }
 
-func (d *Device) newStream() (nv.Stream, error) {
+// The priorities of streams. The driver takes any number below its range for the highest.
+const ordinary, urgent = 0, -100
+
+func (d *Device) newStream(priority int32) (nv.Stream, error) {
 	var s nv.Stream
-	if err := d.driver.CreateStream(&s, nv.StreamNonBlocking); err != nil {
+	if err := d.driver.CreateStream(&s, nv.StreamNonBlocking, priority); err != nil {
 		return 0, err
 	}
 	d.atClose(func() error { return d.driver.DestroyStream(s) })

@@ -116,6 +116,33 @@ func TestGraphsFollowTheArena(t *testing.T) {
 	checkDoubling(t, small)
 }
 
+func TestGraphsGiveWayWhenMemoryRunsOut(t *testing.T) {
+	fakegpu.Install(t, 1)
+	for memory, captured := range map[string]int{"100000": 1, "10000": 0} { // a graph takes 65,536
+		t.Setenv(fakegpu.Memory, memory)
+		d := mustOpen(t, BF16)
+		for _, p := range []graph.Program{mustCompile(t, d, 3), mustCompile(t, d, 3)} {
+			checkDoubling(t, p)
+			if got := len(p.(*program).replay.graphs); got != captured {
+				t.Errorf("in %s bytes there are %d graphs, want %d", memory, got, captured)
+			}
+		}
+		must(t, d.Close())
+	}
+}
+
+func TestLargeCopiesAreWhole(t *testing.T) {
+	for _, size := range []int{0, 1 << 18, 1<<18 + 1, 3<<20 + 5} {
+		from, to := make([]float32, size), make([]float32, size)
+		for i := range from {
+			from[i] = float32(i + 1)
+		}
+		if copyTogether(to, from); !slices.Equal(to, from) {
+			t.Errorf("a copy of %d elements differs", size)
+		}
+	}
+}
+
 func TestClosedDeviceRefusesWork(t *testing.T) {
 	fakegpu.Install(t, 1)
 	d := mustOpen(t, BF16)

@@ -39,7 +39,8 @@ func (d *Device) connect(group collective.Group) error {
 		return err
 	}
 	e := &exchange{NCCL: lib, driver: d.driver, workers: group.Size()}
-	if e.stream, err = d.newStream(); err != nil {
+	// An exchange that queued behind this GPU's kernels would hold up all the others.
+	if e.stream, err = d.newStream(urgent); err != nil {
 		return err
 	}
 	if err := d.driver.CreateEvent(&e.ready, nv.EventDisableTiming); err != nil {

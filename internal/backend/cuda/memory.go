@@ -3,6 +3,7 @@ package cuda
 import (
 	"cmp"
 	"fmt"
+	"sync"
 	"unsafe"
 
 	"github.com/syrinx-tts/syrinx/graph"
@@ -33,13 +34,28 @@ func (d *Device) reserve(bytes int) error {
 
 func (d *Device) alloc(bytes int) (nv.Ptr, error) {
 	var at nv.Ptr
-	err := d.driver.Alloc(&at, uint64(bytes))
+	err := d.withRoom(func() error { return d.driver.Alloc(&at, uint64(bytes)) })
 	var free, total uint64
 	if nv.Is(err, nv.ErrOutOfMemory) && d.driver.MemoryInfo(&free, &total) == nil {
 		return 0, fmt.Errorf("%w: %d MiB more are needed, but %d of %d MiB are free; use a smaller batch or shorter clips",
 			graph.ErrOutOfMemory, (bytes+1<<20-1)>>20, free>>20, total>>20)
 	}
 	return at, err
+}
+
+// withRoom calls f again if it runs out of memory, after dropping all CUDA graphs. They take up to 64 KiB for each
+// launch, which adds up over a model's lengths, and can be captured again.
+func (d *Device) withRoom(f func() error) error {
+	err := f()
+	if !nv.Is(err, nv.ErrOutOfMemory) {
+		return err
+	}
+	for _, p := range d.programs {
+		if err := p.dropReplay(); err != nil {
+			return err
+		}
+	}
+	return f()
 }
 
 // release frees an allocation, if there is one, and forgets it.
@@ -102,16 +118,16 @@ type transfer struct {
 	host   []float32
 }
 
-// stage waits until the staging buffer is idle, and returns a part of it for each transfer.
+// stage returns a part of the staging buffer for each transfer. Earlier copies may still be using them.
 func (d *Device) stage(transfers []transfer) ([][]float32, error) {
 	total := 0
 	for _, t := range transfers {
 		total += len(t.host)
 	}
-	if err := d.wait(); err != nil {
-		return nil, err
-	}
 	if total > len(d.staging) {
+		if err := d.wait(); err != nil {
+			return nil, err
+		}
 		var memory unsafe.Pointer
 		total = max(total, 2*len(d.staging), 1<<16)
 		if err := cmp.Or(d.freeStaging(), d.driver.AllocHost(&memory, 4*uint64(total))); err != nil {
@@ -136,9 +152,12 @@ func (d *Device) freeStaging() error {
 
 // upload queues copies to the GPU. The host's memory is free to change once it returns.
 func (d *Device) upload(transfers ...transfer) error {
+	if err := d.wait(); err != nil {
+		return err
+	}
 	parts, err := d.stage(transfers)
 	for i, part := range parts {
-		copy(part, transfers[i].host)
+		copyTogether(part, transfers[i].host)
 		err = cmp.Or(err, d.driver.Upload(transfers[i].device, unsafe.Pointer(&part[0]), 4*uint64(len(part)), d.stream))
 	}
 	return err
@@ -157,7 +176,20 @@ func (d *Device) download(transfers ...transfer) error {
 		return err
 	}
 	for i, part := range parts {
-		copy(transfers[i].host, part)
+		copyTogether(transfers[i].host, part)
 	}
 	return nil
+}
+
+// copyTogether shares a large copy among cores, because the GPU is idle meanwhile.
+func copyTogether(to, from []float32) {
+	const least, cores = 1 << 18, 8 // a smaller share takes less than waking a core
+	share := max(least, len(to)/cores+1)
+	var others sync.WaitGroup
+	for ; len(to) > share; to, from = to[share:], from[share:] {
+		to, from := to[:share], from
+		others.Go(func() { copy(to, from) })
+	}
+	copy(to, from)
+	others.Wait()
 }

@@ -165,8 +165,7 @@ func (p *program) start() error {
 			return err
 		}
 		if err := p.capture(); err != nil {
-			_ = p.dropReplay() // the first error is the cause
-			return fmt.Errorf("capturing a CUDA graph: %w; %s=serial runs without one", err, debugVariable)
+			return err
 		}
 	}
 	return p.launchReplay()

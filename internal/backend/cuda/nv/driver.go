@@ -60,7 +60,7 @@ type Driver struct {
 	Upload     func(to Ptr, from unsafe.Pointer, bytes uint64, s Stream) error `c:"cuMemcpyHtoDAsync_v2"`
 	Download   func(to unsafe.Pointer, from Ptr, bytes uint64, s Stream) error `c:"cuMemcpyDtoHAsync_v2"`
 
-	CreateStream  func(s *Stream, flags uint32) error                 `c:"cuStreamCreate"`
+	CreateStream  func(s *Stream, flags uint32, priority int32) error `c:"cuStreamCreateWithPriority"`
 	DestroyStream func(s Stream) error                                `c:"cuStreamDestroy_v2"`
 	QueryStream   func(s Stream) error                                `c:"cuStreamQuery"`
 	SyncStream    func(s Stream) error                                `c:"cuStreamSynchronize"`
@@ -74,6 +74,7 @@ type Driver struct {
 	BeginCapture func(s Stream, mode int32) error                   `c:"cuStreamBeginCapture_v2"`
 	EndCapture   func(s Stream, g *Graph) error                     `c:"cuStreamEndCapture"`
 	Instantiate  func(exec *GraphExec, g Graph, flags uint64) error `c:"cuGraphInstantiateWithFlags"`
+	UploadGraph  func(exec GraphExec, s Stream) error               `c:"cuGraphUpload"`
 	LaunchGraph  func(exec GraphExec, s Stream) error               `c:"cuGraphLaunch"`
 	DestroyGraph func(g Graph) error                                `c:"cuGraphDestroy"`
 	DestroyExec  func(exec GraphExec) error                         `c:"cuGraphExecDestroy"`

@@ -39,7 +39,7 @@ static int submit(Stream *s, Work work) {
 // enqueue is submit for work that computes.
 static int enqueue(Stream *s, Work work) { return submit(s, dry() ? Work([] {}) : work); }
 
-API cuStreamCreate(Stream **s, unsigned) { return *s = new Stream, 0; }
+API cuStreamCreateWithPriority(Stream **s, unsigned, int) { return *s = new Stream, 0; }
 API cuStreamDestroy_v2(Stream *s) { return delete s, 0; }
 API cuStreamQuery(Stream *s) {
   REQUIRE(context && !s->capture);
@@ -111,8 +111,21 @@ API cuGraphInstantiateWithFlags(std::vector<Work> **exec, Graph *g, unsigned lon
   }
   return 0;
 }
+// As under drivers before 550, each node takes 64 KiB of the GPU's memory.
+static std::map<void *, size_t> uploaded;
+API cuGraphUpload(std::vector<Work> *exec, Stream *s) {
+  REQUIRE(context && !s->capture);
+  std::lock_guard<std::mutex> hold(lock);
+  size_t free, total, size = exec->size() << 16;
+  if (cuMemGetInfo_v2(&free, &total), size > free) return 2;
+  return allocated += uploaded[exec] = size, 0;
+}
 API cuGraphLaunch(std::vector<Work> *exec, Stream *s) {
   return submit(s, [=] { for (auto &work : *exec) work(); });
 }
 API cuGraphDestroy(Graph *g) { return delete g, 0; }
-API cuGraphExecDestroy(std::vector<Work> *exec) { return delete exec, 0; }
+API cuGraphExecDestroy(std::vector<Work> *exec) {
+  std::lock_guard<std::mutex> hold(lock);
+  allocated -= uploaded[exec];
+  return uploaded.erase(exec), delete exec, 0;
+}
