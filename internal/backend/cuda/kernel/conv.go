@@ -61,7 +61,7 @@ func NewConvolution(original *compile.Conv) (*Convolution, *Packing) {
 	p.Piece = min(p.Run, 2)
 	size := p.Groups * p.Tiles * p.Steps * 2 * chunkSize * chunkSize
 	t.layout, t.Packed = p, compile.Whole(&compile.Buffer{Size: size}, size)
-	if _, ok := t.tile(1); !ok || size > math.MaxInt32/2 {
+	if _, ok := t.tile(t.epilogue); !ok || size > math.MaxInt32/2 {
 		return nil, nil
 	}
 	return t, &Packing{c.Origin, c.B, t.Packed, p}
@@ -117,10 +117,10 @@ func (t *Convolution) grid(p convTiling) int {
 }
 
 // tile picks the blocks that should be fastest, and reports whether any fit.
-func (t *Convolution) tile(parts int) (best convTiling, ok bool) {
+func (t *Convolution) tile(e epilogue) (best convTiling, ok bool) {
 	const aheadTiles = 16 // at two registers each
-	w, length, least := t.layout, t.conv.Out.Shape[1], math.Inf(1)
-	for _, b := range blocks(w.Groups, w.Tiles, w.Run*parts) {
+	w, length, parts, least := t.layout, t.conv.Out.Shape[1], len(e.sums), math.Inf(1)
+	for _, b := range blocks(w.Groups, w.Tiles, w.Run*parts, e.roomForSums()) {
 		p := convTiling{
 			b, w.Groups, w.Tiles, w.Run, w.Piece, w.Steps, length, w.Phases, t.shift, parts,
 			ceilDiv(ceilDiv(length+t.shift, w.Phases), b.WarpsM*b.M*tileRows), min(aheadTiles/b.N, 4, w.Steps),
@@ -136,7 +136,7 @@ func (t *Convolution) tile(parts int) (best convTiling, ok bool) {
 
 // Launches implements Generator.
 func (t *Convolution) Launches(halves Halves) []*Launch {
-	p, _ := t.tile(len(t.sums))
+	p, _ := t.tile(t.epilogue)
 	x := t.window(p.block)
 	l := &Launch{
 		Origin: t.Origin, In: append([]compile.View{t.Operand, t.Packed}, t.loads...), Out: t.stores,

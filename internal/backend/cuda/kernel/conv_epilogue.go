@@ -36,7 +36,7 @@ func (t *Convolution) Absorb(m *compile.Map) bool {
 	e, ok := planEpilogue(t.conv.Out, maps, 1, 2*t.layout.Run)
 	if !ok && t.layout.Groups == 1 && t.layout.Phases == 1 {
 		if e, ok = planEpilogue(t.conv.Out, maps, 2, 2*t.layout.Run); ok {
-			_, ok = t.tile(2)
+			_, ok = t.tile(e)
 		}
 	}
 	if ok = ok && !slices.ContainsFunc(e.stores, inBuffer(t.Operand.Buffer)); ok {
@@ -86,6 +86,20 @@ func (e *epilogue) add(stage *compile.Map, run int) bool {
 	return !slices.ContainsFunc(stage.Out, func(v compile.View) bool {
 		return !inRuns(v, run) || slices.ContainsFunc(e.loads, inBuffer(v.Buffer))
 	})
+}
+
+// roomForSums leaves more registers to an epilogue that loads several tensors. A bias, being the same in each row, is none.
+func (e *epilogue) roomForSums() int {
+	tensors := 0
+	for _, v := range e.loads {
+		if slices.Max(v.Strides[:len(v.Strides)-1]) > 0 {
+			tensors++
+		}
+	}
+	if tensors > len(e.sums) {
+		return maxSums * 3 / 4
+	}
+	return maxSums
 }
 
 func inBuffer(b *compile.Buffer) func(compile.View) bool {

@@ -79,7 +79,7 @@ func (t *WeightGradient) tile(w weights, c graph.ConvSpec) (ok bool) {
 	if ofY.Chunks%4 == 0 {
 		run = 2 // as many as one load gives; narrower layers need all the warps that they can get
 	}
-	all := blocks(w.Groups, ofY.Chunks, run)
+	all := blocks(w.Groups, ofY.Chunks, run, maxSums)
 	for _, rows := range []int{16, 32, 48, 64, 80, 128, 256} {
 		for _, b := range all {
 			p := gradientTiling{weights: w, block: b, Tiles: ofY.Chunks, UnitBlocks: ceilDiv(ofX.Units, 2*b.M*b.WarpsM)}

@@ -22,6 +22,7 @@ const (
 	maxWarps   = 8
 	maxShared  = 99 << 10 // the most that every supported GPU gives a block
 	maxSums    = 16       // tiles of sums in a warp's registers, at four registers each
+	maxTiles   = 6        // side by side among those, unless a run is more; operands take registers too
 )
 
 // constants defines a C++ struct with an enumerator for each of a Go struct's fields, which are ints or such structs.
@@ -137,14 +138,14 @@ type block struct {
 }
 
 // blocks lists the ways to share so many groups, each with so many tiles of columns, in multiples of run.
-func blocks(groups, tiles, run int) (all []block) {
-	for n := run; n <= min(tiles, maxSums/2); n += run {
+func blocks(groups, tiles, run, sums int) (all []block) {
+	for n := run; n <= min(tiles, max(run, maxTiles)); n += run {
 		for warpsN := 1; warpsN <= maxWarps; warpsN++ {
 			for warpsG := 1; warpsG*warpsN <= maxWarps && tiles%(n*warpsN) == 0; warpsG *= 2 {
 				if groups%warpsG != 0 || warpsG > 1 && n*warpsN < tiles {
 					break
 				}
-				for m := 1; m*n <= maxSums && m <= maxSums/2; m++ {
+				for m := 1; m*n <= sums && m <= maxSums/2; m++ {
 					for warpsM := 1; warpsM*warpsN*warpsG <= maxWarps; warpsM++ {
 						all = append(all, block{m, n, warpsM, warpsN, warpsG, warpsM * warpsN * warpsG * warpSize})
 					}
