@@ -42,7 +42,7 @@ func (r *router) pack(conv *kernel.Convolution, packing *kernel.Packing) []compi
 		conv.Packed = r.packings[i].Packed
 		return nil
 	}
-	if b := packing.Weight.Buffer; b.Fixed || b.Kind == compile.Temporary {
+	if w := packing.Weight; w.PerStep == 0 && (w.Buffer.Fixed || w.Buffer.Kind == compile.Temporary) {
 		r.packings = append(r.packings, packing)
 	}
 	return []compile.Step{packing}

@@ -173,6 +173,19 @@ func checkChangingOperands(t *testing.T, device, judge graph.Device) {
 	conformance.Compare(t, "result", run(device), run(judge), 0)
 }
 
+// checkFixedOperands gives a layer a weight that never changes and, in two loops, one for each iteration.
+func checkFixedOperands(t *testing.T, judge graph.Device) {
+	t.Setenv(debugVariable, "nomerge") // or the loops' small layers would be Nests
+	g, device := newWholeGraph(), mustOpen(t, BF16)
+	x, weights := g.input(2, 20, 16), g.input(2, 8, 3, 16).Abs().Transpose(0, 1, 3, 2)
+	outputs := values{graph.Conv1D(x, g.Const(g.inputs["0"][:8*16*3], 8, 16, 3), nil, graph.ConvSpec{})}
+	for i := range 2 {
+		loop := g.Scan(2)
+		outputs = append(outputs, loop.Stack(graph.Conv1D(x.Plus(float64(i)), loop.Step(weights), nil, graph.ConvSpec{})))
+	}
+	g.compare(t, device, judge, outputs...)
+}
+
 func checkTensorCores(t *testing.T, random int) {
 	device, judge, layers := mustOpen(t, BF16), ref.New(collective.Solo()), slices.Clone(smallLayers)
 	for seed := range random {
@@ -183,6 +196,7 @@ func checkTensorCores(t *testing.T, random int) {
 	}
 	layer{batch: 3, length: 37, in: 16, out: 64, taps: 3}.checkEpilogues(t, device, judge)
 	t.Run("waveform", func(t *testing.T) { checkFineWaveform(t, device, judge) })
+	t.Run("fixed", func(t *testing.T) { checkFixedOperands(t, judge) })
 	t.Run("changing", func(t *testing.T) { checkChangingOperands(t, device, judge) })
 }
 

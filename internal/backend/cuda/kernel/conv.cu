@@ -25,7 +25,7 @@ template <int N, class T> FN void storeIf(bool live, T *p, Floats<N> v) {
 }
 
 template <class W, int Threads> FN void copyWindow(Chunk *to, const bf16 *from, int firstRow) {
-#pragma unroll 2
+#pragma unroll 1
   for (unsigned i = threadIdx.x; i < W::Strips * W::Span * W::Width; i += Threads) {
     unsigned row = i;
     int chunk = take(row, W::Width), strip = take(row, W::Strips);
