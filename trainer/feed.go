@@ -3,9 +3,11 @@ package trainer
 import (
 	"errors"
 	"slices"
+	"sync"
 )
 
-// prefetched is how many batches are loaded ahead of the one in training.
+// prefetched is how many batches are loaded ahead of the one in training. They load at
+// once, since a GPU can take a step faster than one core reads its batch.
 const prefetched = 3
 
 // position is a place in the sequence of batches.
@@ -39,22 +41,24 @@ type loaded struct {
 
 // prefetch loads the batches that follow a step and its position, in the
 // background, until stop is called.
-func (r *run) prefetch(step int, from position) (batches <-chan loaded, stop func()) {
-	out, done := make(chan loaded, prefetched), make(chan struct{})
-	send := func(batch loaded) bool {
+func (r *run) prefetch(step int, from position) (next func() loaded, stop func()) {
+	queue, done := make(chan chan loaded, prefetched), make(chan struct{})
+	var loaders sync.WaitGroup
+	start := func(load func() loaded) bool {
+		result := make(chan loaded, 1)
 		select {
-		case out <- batch:
-			return batch.err == nil
+		case queue <- result:
+			loaders.Go(func() { result <- load() })
+			return true
 		case <-done:
 			return false
 		}
 	}
-	go func() {
-		defer close(out)
+	loaders.Go(func() {
 		for at := from; ; at = (position{Epoch: at.Epoch + 1, EpochStart: step + 1}) {
 			epoch := r.data.Epoch(at.Epoch, at.EpochStart)
 			if len(epoch) == 0 {
-				send(loaded{err: errors.New("the model has no data to train on")})
+				start(func() loaded { return loaded{err: errors.New("the model has no data to train on")} })
 				return
 			}
 			size, seen := widest(epoch), 0
@@ -67,17 +71,18 @@ func (r *run) prefetch(step int, from position) (batches <-chan loaded, stop fun
 				if i == len(epoch)-1 {
 					batch.after = position{Epoch: at.Epoch + 1, EpochStart: step + 1}
 				}
-				batch.pieces, batch.err = r.load(global, size, step, true)
-				if !send(batch) {
+				if !start(func() loaded {
+					batch.pieces, batch.err = r.load(global, size, batch.step, true)
+					return batch
+				}) {
 					return
 				}
 			}
 		}
-	}()
-	return out, func() {
+	})
+	return func() loaded { return <-<-queue }, func() {
 		close(done)
-		for range out {
-		}
+		loaders.Wait()
 	}
 }
 

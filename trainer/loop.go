@@ -24,14 +24,14 @@ func (r *run) train() (err error) {
 		r.log.Noticef("Finished at step %d already; give a higher --steps to train further. The model is in %s", r.step, r.log.Dir())
 		return nil
 	}
-	batches, stopLoading := r.prefetch(r.step, r.state.Position)
+	nextBatch, stopLoading := r.prefetch(r.step, r.state.Position)
 	defer stopLoading()
 	defer func() { err = errors.Join(err, r.writing.wait()) }()
 	r.savedAt = time.Now()
 	for stop := false; !stop && !r.finished(); {
 		launch.At(r.step+1, launch.Loading)
 		start := time.Now()
-		batch := <-batches
+		batch := nextBatch()
 		if batch.err != nil {
 			return batch.err
 		}
