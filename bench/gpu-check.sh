@@ -75,12 +75,17 @@ print(":".join(lib for path in nvidia.__path__ for lib in sorted(glob.glob(path 
 	export SYRINX_CUDA_LIBS
 }
 
-# in_time SECONDS COMMAND... stops the command after so many seconds, or at the deadline.
+# in_time SECONDS COMMAND... stops the command after so many seconds, or at the deadline. It runs in a session of its
+# own, which is then ended: a worker left on the GPU would spoil all later timings.
 in_time() {
-	local left=$((deadline - $(date +%s))) status=124
+	local left=$((deadline - $(date +%s))) status=124 session
 	if ((left > 0)); then
-		timeout -k 5 $((left < $1 ? left : $1)) "${@:2}"
+		setsid timeout -k 5 $((left < $1 ? left : $1)) "${@:2}" &
+		session=$!
+		trap 'pkill -KILL -s $session' INT TERM
+		wait $session
 		status=$?
+		pkill -KILL -s $session
 	fi
 	((status == 124 || status == 137)) && echo "--- FAIL: out of time"
 	return $status
@@ -138,6 +143,16 @@ wait_for_all() {
 	return $status
 }
 
+# first_failures shows the first complaint and the first failed case of each test that failed.
+first_failures() {
+	grep -v -E -e '=== [A-Z]+ |--- (PASS|SKIP)|: (PASS|FAIL)$' | awk -F : '
+		/--- FAIL/ { if (!($1 in failed) || gsub("/", "/") > depth[$1]) { failed[$1] = $0; depth[$1] = gsub("/", "/") }; next }
+		!($1 in said) { said[$1] = $0 }
+		/: (panic|fatal error|SIG[A-Z]+):/ { failed[$1] = $0; depth[$1] = 99 }
+		END { for (test in failed) print failed[test] "\n" said[test]; if (!length(failed)) for (test in said) print said[test] }' |
+		grep . | head -n 8 | cut -c 1-200
+}
+
 # check adds its log to checks.log, and shows the start of each failure.
 check() {
 	local log=$bin/check-$1.log verdict=FAIL
@@ -148,8 +163,7 @@ check() {
 		echo "$verdict  $1 (${SECONDS}s)" >&9
 		echo "$verdict  $1 (${SECONDS}s)"
 		sort -s -t : -k 1,1 "$log" | grep -v -e '=== [A-Z]* ' | head -c 2000000 >&9
-		[[ $verdict == FAIL ]] && grep -v -E -e '=== [A-Z]+ |--- (PASS|SKIP)|: PASS$' "$log" |
-			sort -s -t : -k 1,1 | awk -F : 'seen[$1]++ < 6' | head -n 24 | cut -c 1-250
+		[[ $verdict == FAIL ]] && first_failures <"$log"
 	} 9>>"$results/checks.log"
 	[[ $verdict != FAIL ]]
 }
