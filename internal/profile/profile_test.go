@@ -80,8 +80,12 @@ func checkLoop(t *testing.T, d profile.Device) {
 		}
 		timings := d.StopProfile()
 		found := slices.ContainsFunc(timings, func(t profile.Timing) bool {
-			return strings.HasPrefix(t.Kind, "matmul") && t.Path == "cell" && t.Calls == steps && t.Time > 0 &&
-				t.FLOP == 2*rows*width*width && t.Bytes == 4*(2*rows+width)*width
+			flop := int64(2 * rows * width * width)
+			if t.Kind == "merged" { // with the tanh
+				flop += rows * width
+			}
+			return strings.Contains(t.Kind+t.Shape, "matmul") && t.Path == "cell" && t.Calls == steps && t.Time > 0 &&
+				t.FLOP == flop && t.Bytes == 4*(2*rows+width)*width
 		})
 		if found != profiled {
 			t.Errorf("with profiling %t, the timings are %+v", profiled, timings)
