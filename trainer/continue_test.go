@@ -78,7 +78,7 @@ func TestAStreakSparesTheLastGoodCheckpoint(t *testing.T) {
 }
 
 func TestMicroBatchesResumeExactlyAndForgetANaN(t *testing.T) {
-	set := []string{"global_batch_size=7", "padding=300", "max_memory_mib=1", "poisoned=[3]"}
+	set := []string{"global_batch_size=7", "padding=600", "max_memory_mib=1", "poisoned=[3]"}
 	whole := trained(t, 2, 6, set...)
 	expectLogged(t, whole, "micro-batches")
 	golden.Compare(t, "finite steps", []float32{float32(len(column(t, whole, "train", "grad_norm_first")))}, []float32{5}, 0)
@@ -92,7 +92,7 @@ func TestMicroBatchesResumeExactlyAndForgetANaN(t *testing.T) {
 }
 
 func TestALargeLateEvaluationIsSplitAloneAndInTime(t *testing.T) {
-	whole, split := trained(t, 1, 6, "held=8", "late=300"), trained(t, 1, 6, "held=8", "late=300", "max_memory_mib=1")
+	whole, split := trained(t, 1, 6, "held=8", "late=600"), trained(t, 1, 6, "held=8", "late=600", "max_memory_mib=1")
 	expectLogged(t, split, "evaluation takes at most 1 rows")
 	if !slices.Equal(column(t, split, "train", "loss_0"), column(t, whole, "train", "loss_0")) {
 		t.Error("the training batches were split too")

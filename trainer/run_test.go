@@ -218,7 +218,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 }
 
 func TestMicroBatchesGiveTheWholeBatchsUpdate(t *testing.T) {
-	set := []string{"centred=false", "global_batch_size=7", "held=5", "padding=300"}
+	set := []string{"centred=false", "global_batch_size=7", "held=5", "padding=600"}
 	whole := trained(t, 1, 9, set...)
 	for _, workers := range []int{1, 2} {
 		split := trained(t, workers, 9, append(set, "max_memory_mib=1")...)

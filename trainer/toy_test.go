@@ -77,9 +77,7 @@ func (m *toy) loss(b Batch) graph.Value {
 	if m.Centred {
 		hidden = hidden.Sub(b.Means(hidden)[0].Scale(0.5))
 	}
-	if padding := b.Variant.(int); padding > 0 {
-		hidden = hidden.Add(b.Inputs["x"].Sum(1).Pad(1, 0, padding*256).Softmax(1).Sum(1).Plus(-1))
-	}
+	hidden = hidden.Add(b.Inputs["padding"].Sum(1))
 	return b.Means(m.Second.Forward(hidden).Sub(b.Inputs["x"].Sum(1)).Square())[0]
 }
 
@@ -139,5 +137,7 @@ func (m *toy) Load(s Share) (Inputs, error) {
 	if !s.Training && s.Step >= 5 {
 		padding += m.Late
 	}
-	return Inputs{Tensors: map[string]nn.Tensor{"x": x, "item": item}, Variant: padding}, nil
+	width := 1 + padding*256 // an input, which no fusion can do without
+	zeros := nn.Tensor{Shape: []int{len(s.Rows), width}, Data: make([]float32, len(s.Rows)*width)}
+	return Inputs{Tensors: map[string]nn.Tensor{"x": x, "item": item, "padding": zeros}}, nil
 }
