@@ -105,6 +105,18 @@ func TestMergedScans(t *testing.T) {
 	})
 }
 
+// At a model's size the blocks are many, and a GPU runs them truly at once.
+func TestGPUFullSizeScan(t *testing.T) {
+	if gpus, _ := cuda.Devices(); len(gpus) == 0 {
+		t.Skip("no GPU")
+	}
+	for precision, tolerance := range map[string]float64{cuda.FP32: conformance.Float32, cuda.BF16: conformance.BFloat16} {
+		backendtest.OnGPU(t, precision, func(t *testing.T, device graph.Device) {
+			conformance.Check(t, device, attention(64, 160, 128), tolerance)
+		})
+	}
+}
+
 // steppedProducts takes matrix products and convolutions of any geometry, with their gradients, in a scan. It keeps
 // to whole numbers that bfloat16 holds, so there is no rounding for a fault to hide behind.
 func steppedProducts(random *rand.Rand) (g *graph.Graph, inputs map[string][]float32, outputs values) {

@@ -27,7 +27,7 @@ type mergedWriter struct {
 
 func launchChains(chains []*chain) *Launch {
 	// Blocks start in order, so the slowest go first.
-	chains = slices.SortedStableFunc(slices.Values(chains), func(a, b *chain) int { return cmp.Compare(b.alone-b.shared, a.alone-a.shared) })
+	slices.SortStableFunc(chains, func(a, b *chain) int { return cmp.Compare(b.alone-b.shared, a.alone-a.shared) })
 	first := chains[0].tasks[0]
 	merged := &Merged{Step: first.whole.nest}
 	w := &mergedWriter{
@@ -81,7 +81,7 @@ func (w *mergedWriter) chain(c *chain, locals map[*compile.Buffer]local) {
 		w.line("for (unsigned pass = 0; pass < %d; pass++) {", part.passes())
 		if part.block("pass", "0"); part.sumBytes() > 0 {
 			w.line("__syncthreads();") // before the sums are overwritten
-			running = slices.DeleteFunc(running, func(other *task) bool { return other != t })
+			running = nil
 		}
 		w.line("}")
 	}
