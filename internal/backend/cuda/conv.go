@@ -155,7 +155,9 @@ func (d *Device) convPlan(p convProblem) (*convPlan, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%w; %s=nocudnn avoids cuDNN", err, debugVariable)
 	}
-	for _, a := range algorithms[:count] {
+	// The last direct one is documented to be deterministic, so it is worth asking for even if it was not suggested.
+	unasked := nv.DNNAlgorithm{Algo: nv.DNNLastDirect, Determinism: nv.DNNDeterministic, Math: nv.DNNTensorMath}
+	for _, a := range append(algorithms[:count], unasked) {
 		if a.Status != 0 || a.Algo > nv.DNNLastDirect || a.Determinism != nv.DNNDeterministic {
 			continue
 		}

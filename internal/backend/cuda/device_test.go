@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -139,6 +140,20 @@ func TestLargeCopiesAreWhole(t *testing.T) {
 		}
 		if copyTogether(to, from); !slices.Equal(to, from) {
 			t.Errorf("a copy of %d elements differs", size)
+		}
+	}
+}
+
+func TestCuDNNIsUsedWithoutItsSuggestions(t *testing.T) {
+	fakegpu.Install(t, 1)
+	t.Setenv(fakegpu.Dry, "1")
+	t.Setenv(fakegpu.NoSuggestions, "1")
+	for _, p := range precisions {
+		d, g := mustOpen(t, p.name), graph.New()
+		_, err := d.Compile(g, graph.Conv1D(g.Input("x", 2, 50, 512), g.Input("w", 512, 512, 5), nil, graph.ConvSpec{}))
+		must(t, err)
+		if plans := slices.Collect(maps.Values(d.dnn.plans)); len(plans) != 1 || !plans[0].found {
+			t.Errorf("%s: cuDNN was passed over", p.name)
 		}
 	}
 }

@@ -31,6 +31,8 @@ const (
 	Memory = "FAKEGPU_MEMORY"
 	// RefuseConvolutions, when set, leaves cuDNN with no algorithm for any problem.
 	RefuseConvolutions = "FAKEGPU_REFUSE_CONVOLUTIONS"
+	// NoSuggestions, when set, keeps cuDNN's heuristics from naming the algorithm that it has.
+	NoSuggestions = "FAKEGPU_NO_SUGGESTIONS"
 	// Stall, when set, makes NCCL's exchanges never finish.
 	Stall = "FAKEGPU_STALL"
 	// Sources names a folder that gets a copy of each source given to NVRTC.

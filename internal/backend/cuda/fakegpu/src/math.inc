@@ -92,9 +92,10 @@ static int mathFor(Tensor *a, Tensor *b, Tensor *out) { return !a->type ? 3 : (a
 // need not be the one asked for: in float32 it is the default, which allows TF32.
 static int suggest(int math, int limit, int *count, Algorithm *found) {
   REQUIRE(limit >= 3);
-  if (getenv("FAKEGPU_REFUSE_CONVOLUTIONS") && math == 3) return 3002;
+  bool silent = getenv("FAKEGPU_REFUSE_CONVOLUTIONS") || getenv("FAKEGPU_NO_SUGGESTIONS");
+  if (silent && math == 3) return 3002;
   found[0] = {0, 0, -1, 0, 0, 1}, found[1] = {2, 3000, -1, 0, 1, 1}, found[2] = {1, 0, -1, 0, 1, math == 1};
-  return *count = getenv("FAKEGPU_REFUSE_CONVOLUTIONS") ? 2 : 3, 0;
+  return *count = silent ? 2 : 3, 0;
 }
 
 static int convolve(Kind kind, Handle *h, Tensor xd, void *px, Tensor wd, void *pw, Tensor yd, void *py, Conv c,
@@ -129,8 +130,9 @@ static int convolve(Kind kind, Handle *h, Tensor xd, void *px, Tensor wd, void *
                                               int *count, Algorithm *found) {                                      \
     return suggest(mathFor(a, b, o), limit, count, found);                                                         \
   }                                                                                                                \
-  API cudnnGetConvolution##Name##WorkspaceSize(Handle *, Tensor *, Tensor *, Conv *, Tensor *, int, size_t *n) {   \
-    return *n = convWorkspace, 0;                                                                                  \
+  API cudnnGetConvolution##Name##WorkspaceSize(Handle *, Tensor *a, Tensor *b, Conv *c, Tensor *o, int,            \
+                                               size_t *n) {                                                        \
+    return *n = convWorkspace, getenv("FAKEGPU_REFUSE_CONVOLUTIONS") || c->math != mathFor(a, b, o) ? 3000 : 0;    \
   }                                                                                                                \
   API cudnnConvolution##Name(Handle *h, float *alpha, Tensor *ad, void *a, Tensor *bd, void *b, Conv *c, int algo, \
                              void *workspace, size_t bytes, float *beta, Tensor *od, void *o) {                    \
