@@ -142,13 +142,32 @@ func addTwins(steps []compile.Step, halves kernel.Halves, hoist bool) (result, s
 		}
 	}
 	for i, step := range steps {
+		operands := bufferSet{}
 		for _, v := range t.wideOperands(step) {
-			result = append(result, t.start(step.Source(), v.Buffer)...)
+			result, operands[v.Buffer] = append(result, t.start(step.Source(), v.Buffer)...), true
 			v.Buffer = t.twin(v.Buffer)
 		}
-		result = append(result, rewrite([]compile.Step{step}, func(s compile.Step) []compile.Step { return t.mirror(s, i) })...)
+		late := finalStates(step, operands)
+		result = append(result, rewrite([]compile.Step{step}, func(s compile.Step) []compile.Step { return t.mirror(s, i, late) })...)
+		for _, b := range late {
+			if t.lastRead[b] > i {
+				result = append(result, copyNest(step.Source(), compile.Whole(t.twin(b), b.Size), compile.Whole(b, b.Size)))
+			}
+		}
 	}
 	return result, t.setup
+}
+
+// finalStates lists the states that a loop writes and none of its products reads. Only their last values need twins.
+func finalStates(step compile.Step, operands bufferSet) (states []*compile.Buffer) {
+	if _, ok := step.(*compile.Loop); ok {
+		for _, v := range step.Writes() {
+			if v.Buffer.Kind == compile.State && !operands[v.Buffer] && !slices.Contains(states, v.Buffer) {
+				states = append(states, v.Buffer)
+			}
+		}
+	}
+	return states
 }
 
 // widenResult lets a call that can only write bfloat16 fill a float32 buffer.
@@ -207,12 +226,12 @@ func (t *twinner) start(origin compile.Origin, b *compile.Buffer) []compile.Step
 	return []compile.Step{round}
 }
 
-// mirror extends a part of step number i to write the twins that are still to be read.
-func (t *twinner) mirror(step compile.Step, i int) []compile.Step {
+// mirror extends a part of step number i to write the twins that are still to be read, except the late ones.
+func (t *twinner) mirror(step compile.Step, i int, late []*compile.Buffer) []compile.Step {
 	steps := []compile.Step{step}
 	for result, v := range step.Writes() {
 		last, needed := t.lastRead[v.Buffer]
-		if !needed || last < i || !computed(v.Buffer) && t.twins[v.Buffer] == nil {
+		if !needed || last < i || slices.Contains(late, v.Buffer) || !computed(v.Buffer) && t.twins[v.Buffer] == nil {
 			continue
 		}
 		from := unfolded(*v)
