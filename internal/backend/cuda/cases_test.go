@@ -126,11 +126,11 @@ var fullSize = []conformance.Case{
 	{Name: "tacotron/lstm", In: shapes{{64, 1536}, {4096, 1536}}, Op: func(in values) value { return graph.MatMul(in[0], in[1].T()) }},
 }
 
-// The reference would take minutes at these sizes, so the generated kernels and the libraries judge each other.
+// The reference would take minutes at these sizes, so the plainest generated kernels judge the others and the libraries.
 func TestGPUFullSize(t *testing.T) {
 	needGPU(t)
 	devices := []*Device{mustOpen(t, FP32), mustOpen(t, BF16)}
-	t.Setenv(debugVariable, "nocudnn")
+	t.Setenv(debugVariable, "nocudnn,nomma,nomerge,nobatch")
 	direct := mustOpen(t, FP32)
 	for _, c := range fullSize {
 		t.Run(c.Name, func(t *testing.T) {
@@ -144,10 +144,7 @@ func TestGPUFullSize(t *testing.T) {
 			}
 		})
 	}
-	t.Run("tensor-cores", func(t *testing.T) {
-		checkTensorCores(t, 40)
-		checkRealLayers(t, direct)
-	})
+	t.Run("tensor-cores", func(t *testing.T) { checkRealLayers(t, direct) })
 	for _, d := range devices {
 		for problem, plan := range d.dnn.plans {
 			if !plan.found {

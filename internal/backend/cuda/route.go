@@ -12,7 +12,7 @@ import (
 // wide is the fewest rows, columns or channels that tensor cores can use.
 const wide = 8
 
-// router turns the compiler's steps into kernel.Nests and calls. Gathers, AllSums, Hosts and Loops stay.
+// router turns the compiler's steps into kernel.Generators and calls. Gathers, AllSums, Hosts and Loops stay.
 type router struct {
 	*Device
 	// The wide activations that products make and use, on which the choice of bfloat16 buffers rests.

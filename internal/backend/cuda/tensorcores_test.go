@@ -187,6 +187,7 @@ func checkFixedOperands(t *testing.T, judge graph.Device) {
 }
 
 func checkTensorCores(t *testing.T, random int) {
+	t.Setenv(debugVariable, "nocudnn") // which would round its sums
 	device, judge, layers := mustOpen(t, BF16), ref.New(collective.Solo()), slices.Clone(smallLayers)
 	for seed := range random {
 		layers = append(layers, randomLayer(seed))
@@ -202,8 +203,12 @@ func checkTensorCores(t *testing.T, random int) {
 
 func TestEmulatedTensorCores(t *testing.T) {
 	fakegpu.Install(t, 1)
-	t.Setenv(fakegpu.RefuseConvolutions, "1") // cuDNN would round its sums
 	checkTensorCores(t, 10)
+}
+
+func TestGPUTensorCores(t *testing.T) {
+	needGPU(t)
+	checkTensorCores(t, 40)
 }
 
 // realLayers are the vocoders', at their recipes' batch sizes. The gradient of an "up" layer is the one that they use.
@@ -230,6 +235,7 @@ var realLayers = []layer{
 
 // checkRealLayers compares the tensor-core kernels with a judge that does not use them.
 func checkRealLayers(t *testing.T, judge graph.Device) {
+	t.Setenv(debugVariable, "")
 	device := mustOpen(t, BF16)
 	for _, l := range realLayers {
 		t.Run(l.name, func(t *testing.T) { l.check(t, device, judge) })

@@ -2,9 +2,9 @@
 //
 // It builds one shared library that stands in for the driver, NVRTC, cuBLAS, cuDNN, cuFFT and NCCL. Its NVRTC hands
 // the generated kernels to the host's C++ compiler, and the rest are plain loops. It is stricter than a GPU: fresh
-// memory holds NaNs, a misaligned vector access traps, and a CUDA graph runs in the order least like the one it was
-// captured in. It shows that the Go code and the kernels are consistent with our reading of NVIDIA's documentation,
-// not that they run on a GPU.
+// memory holds NaNs, a misaligned vector access or a bank conflict in ldmatrix traps, warps run one at a time up to
+// each barrier, and a CUDA graph runs in the order least like the one it was captured in. It shows that the Go code
+// and the kernels are consistent with our reading of NVIDIA's documentation, not that they run on a GPU.
 package fakegpu
 
 import (

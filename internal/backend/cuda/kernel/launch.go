@@ -1,6 +1,7 @@
 // Package kernel writes the CUDA C++ for the steps that no library runs.
 //
-// Nearly all of them are a Nest: pointwise formulas, reductions, thin products, narrow convolutions and overlap-add.
+// Most of them are a Nest: pointwise formulas, reductions, thin products, plain convolutions and overlap-add. Narrow
+// convolutions in bfloat16 are a Convolution or a WeightGradient.
 // Shapes and strides are constants in the source, and addresses are its only arguments, so equal layers and a loop's
 // iterations share a kernel. Sums take a fixed order, and no kernel uses atomics.
 package kernel
