@@ -77,25 +77,29 @@ func lifetimes(steps []Step, inputs, outputs []*Buffer) []*lifetime {
 	return all
 }
 
-// place gives each buffer, as it comes to life, the tightest gap that holds it.
+// place gives each buffer the tightest gap that is free throughout its life. The largest go first,
+// so that small ones fill the gaps between them and leave none.
 func (l *Layout) place(lives []*lifetime, bytes func(*Buffer) int) {
-	type block struct{ start, end, last int }
+	type block struct{ start, end, first, last int }
 	var taken []block // by start
-	slices.SortStableFunc(lives, func(a, b *lifetime) int { return cmp.Compare(a.first, b.first) })
+	slices.SortStableFunc(lives, func(a, b *lifetime) int { return cmp.Compare(bytes(b.buffer), bytes(a.buffer)) })
 	for _, life := range lives {
-		taken = slices.DeleteFunc(taken, func(b block) bool { return b.last < life.first })
 		size := (bytes(life.buffer) + Alignment - 1) / Alignment * Alignment
-		index, start, waste, free := len(taken), -1, 0, 0
-		for i, b := range taken {
-			if spare := b.start - free - size; spare >= 0 && (start < 0 || spare < waste) {
-				index, start, waste = i, free, spare
+		start, waste, free := -1, 0, 0
+		for _, b := range taken {
+			if b.last < life.first || b.first > life.last {
+				continue
 			}
-			free = b.end
+			if spare := b.start - free - size; spare >= 0 && (start < 0 || spare < waste) {
+				start, waste = free, spare
+			}
+			free = max(free, b.end)
 		}
 		if start < 0 {
 			start = free
 		}
-		taken = slices.Insert(taken, index, block{start, start + size, life.last})
+		index, _ := slices.BinarySearchFunc(taken, start, func(b block, start int) int { return cmp.Compare(b.start, start) })
+		taken = slices.Insert(taken, index, block{start, start + size, life.first, life.last})
 		l.Offsets[life.buffer], l.Bytes = start, max(l.Bytes, start+size)
 	}
 }
