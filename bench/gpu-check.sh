@@ -50,7 +50,7 @@ build() {
 	stage=$(mktemp -d) && cd "$root" && mkdir -p carry || return
 	export CGO_ENABLED=0 GOOS=linux GOARCH=${GOARCH:-amd64}
 	go build -ldflags='-s -w' -o "$stage/" ./cmd/... ./bench ./examples/{transducer,changedtacotron} &&
-		go test -c -vet=off -ldflags='-s -w' -o "$stage/" ./internal/{backend/cuda,profile} ./{nn,vocoder,tacotron,cmd/distribute,examples} &&
+		go test -c -vet=off -ldflags='-s -w' -o "$stage/" ./internal/{backend/cuda{,/kernel},profile} ./{nn,vocoder,tacotron,cmd/distribute,examples} &&
 		# The programs share most of their code, which one long window finds.
 		tar -C "$stage" --sort=name -c . | xz -T1 --lzma2=preset=3,dict=64MiB >"$archive"
 	local status=$?
@@ -115,11 +115,11 @@ check_conformance() {
 		run_test internal/backend/cuda TestGPUConformance/$precision &
 		started+=($!)
 	done
-	run_tests 'GPU(?!Conformance$|FullSize|Workers)' internal/backend/cuda &
+	run_tests 'GPU(?!Conformance$|FullSize|Workers)|MergedScans|TensorCoresInScans' internal/backend/cuda{,/kernel} &
 	wait_for_all "${started[@]}" $!
 }
 
-check_full_size() { run_tests 'GPUFullSize|Devices$' internal/backend/cuda internal/profile; }
+check_full_size() { run_tests 'GPUFullSize|Devices$' internal/backend/cuda{,/kernel} internal/profile; }
 check_golden() { run_tests '.*(Golden|Formulas|Imported|Reconstructs|BackEnds|BFloat16|TeacherForcing)' nn vocoder tacotron; }
 check_workers() { run_tests GPUWorkers internal/backend/cuda; }
 check_commands() { run_tests 'GPU(?!.*Restarted)' cmd/distribute examples; }
@@ -132,7 +132,13 @@ check_sanitizer() {
 		return 1
 	fi
 	# The libraries probe the driver with calls that are meant to fail.
-	run_test internal/backend/cuda TestGPUConformance "$sanitizer" --tool memcheck --error-exitcode 1 --report-api-errors no
+	local started=() sanitize=("$sanitizer" --error-exitcode 1 --report-api-errors no)
+	run_test internal/backend/cuda TestGPUConformance "${sanitize[@]}" --tool memcheck &
+	started+=($!)
+	run_test internal/backend/cuda/kernel TestMergedScans "${sanitize[@]}" --tool racecheck &
+	started+=($!)
+	run_test internal/backend/cuda TestGPUTensorCores "${sanitize[@]}" --tool memcheck &
+	wait_for_all "${started[@]}" $!
 }
 
 wait_for_all() {

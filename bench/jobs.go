@@ -74,7 +74,7 @@ func (b *bench) train(w workload, flags ...string) (r result, err error) {
 		times = append(times, step.Milliseconds)
 	}
 	r.Milliseconds = median(times[warmUp:])
-	return r, json.NewDecoder(bytes.NewReader(lines)).Decode(&r.firstStep)
+	return r, json.Unmarshal(bytes.Split(lines, []byte("\n"))[warmUp], &r.metrics)
 }
 
 func (b *bench) folder(w workload) string { return filepath.Join(b.dir, w.name) }

@@ -37,7 +37,7 @@ type result struct {
 	Milliseconds float64 `json:"ms"`
 	PeakMiB      int64   `json:"peak_mib"`
 
-	firstStep map[string]any // its line of metrics.jsonl
+	metrics map[string]any // of the first timed step
 }
 
 type bench struct {

@@ -13,8 +13,9 @@ import (
 
 var debugVariable, debugWords = cuda.Switches()
 
-// The first step's gradients should agree to a few parts in a thousand, whatever the switches.
-const stepHeading = "| Model | Job | ms | MiB | First step's gradient norms |\n|---|---|---|---|---|"
+// Step 3 is a replay. Its norms must be the same to the last digit under linear, serial and tight, which only change
+// the order of launches, and close under the other switches.
+const stepHeading = "| Model | Job | ms | MiB | Gradient norms at step 3 |\n|---|---|---|---|---|"
 
 // under returns a bench whose commands have more debugging switches on.
 func (b *bench) under(words string) *bench {
@@ -49,9 +50,9 @@ func (b *bench) timeUnder(w workload, words string) error {
 		return err
 	}
 	var norms []string
-	for _, name := range slices.Sorted(maps.Keys(ours.firstStep)) {
+	for _, name := range slices.Sorted(maps.Keys(ours.metrics)) {
 		if strings.HasPrefix(name, "grad_norm") {
-			norms = append(norms, fmt.Sprintf("%.5v", ours.firstStep[name]))
+			norms = append(norms, fmt.Sprint(ours.metrics[name]))
 		}
 	}
 	fmt.Printf("| %s | train %s | %.2f | %d | %s |\n", w.name, words, ours.Milliseconds, ours.PeakMiB, strings.Join(norms, ", "))

@@ -1,8 +1,9 @@
 // Package cuda runs graphs on an NVIDIA GPU.
 //
 // Compile lowers a graph, routes each step to a library or a generated kernel (route.go), picks the buffers to store
-// in bfloat16 (precision.go), and lays the buffers out (memory.go). A program's first run launches its steps one by
-// one; later runs replay them as CUDA graphs (capture.go). Libraries are loaded at run time, when first needed.
+// in bfloat16 (precision.go), and lays the buffers out (layout.go). A program's first run launches its steps one by
+// one; later runs replay them as CUDA graphs (capture.go) in which independent steps overlap (schedule.go). Libraries
+// are loaded at run time, when first needed.
 package cuda
 
 import (
