@@ -80,7 +80,7 @@ func (r *recomputer) drop(at int, outputs ...int) bool {
 	rewritten[at] = m.part(kept, nil)
 	traffic, work := r.extraCost(rewritten)
 	near, spent := end <= at+nearby, r.extraMemory(at, needed)
-	faster := traffic+work < 0 && (near || spent <= saved*5/4)
+	faster := near && traffic+work < 0 || !near && traffic+work+r.spilled(at, needed) < 0 && spent <= saved*5/4
 	smaller := traffic <= 0 && !near && spent*3/2 < saved
 	if !faster && !smaller {
 		return false
@@ -152,6 +152,17 @@ func (r *recomputer) extraMemory(at int, until map[*Buffer]int) (spent int) {
 		}
 	}
 	return spent
+}
+
+// spilled is the size of the products' results that a Map would have been the last to read. Back ends pass
+// those on without a trip through memory.
+func (r *recomputer) spilled(at int, until map[*Buffer]int) (elements int) {
+	for b := range until {
+		if writers := r.writers[b]; len(writers) == 1 && productOf(r.steps[writers[0]]) != nil && r.last(b) <= at {
+			elements += b.Size
+		}
+	}
+	return elements
 }
 
 // extraCost is how much more the rewritten steps cost than the present ones.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/syrinx-tts/syrinx/graph"
@@ -169,4 +170,24 @@ func TestAnUpdateDoesNotReadItsVariableTransposed(t *testing.T) {
 	g, v := graph.New(), graph.NewVariable("v", 9, 9)
 	g.Assign(v, g.Read(v).Scale(2).T().Plus(1))
 	expectSteps(t, lower(t, g).Steps, "Map Map")
+}
+
+// A product hands its result to the gate through the cache, so keeping it instead would save nothing.
+func TestGatesAreComputedOnce(t *testing.T) {
+	const layers = 20
+	g := graph.New()
+	x, weight := g.Input("x", 100, 8), g.Input("weight", 8, 16)
+	for range layers {
+		halves := graph.MatMul(x, weight).Split(1, 2)
+		x = halves[0].Tanh().Mul(halves[1].Sigmoid())
+	}
+	count := 0
+	for _, step := range lower(t, g, graph.Grad(graph.MatMul(x, weight).SumAll(), weight)...).Steps {
+		if m, ok := step.(*compile.Map); ok && slices.ContainsFunc(m.Terms, func(t compile.Term) bool { return t.Fn == graph.FnTanh }) {
+			count++
+		}
+	}
+	if count > layers+4 { // the last layers' gradients are near enough to be worth it
+		t.Errorf("%d layers take %d passes with a tanh", layers, count)
+	}
 }
