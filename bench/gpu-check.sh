@@ -279,6 +279,6 @@ case ${1:-} in
 bench) measure compare "${@:2}" ;;
 time | profile | switches | project) measure "$@" ;;
 train) train "${@:2}" ;;
-'') checks conformance+full_size+golden workers+commands+restarts sanitizer ;;
+'') checks conformance+full_size+golden workers+restarts commands+sanitizer ;;
 *) checks "$@" ;;
 esac
