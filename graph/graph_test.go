@@ -169,6 +169,38 @@ func TestWeightGradientOfAScanIsOneProduct(t *testing.T) {
 	}
 }
 
+// scanGradient returns the nodes of the gradient of a scan whose step is cheap to compute again: a number
+// is spread over a wide input, and folded back into one.
+func scanGradient(fold func(wide graph.Value) graph.Value) []graph.Value {
+	g := graph.New()
+	first, loop := g.Input("first", 1), g.Scan(3)
+	state := loop.Carry(first)
+	loop.Next(state, fold(state.Mul(g.Input("wide", 1<<50))))
+	return graph.Needed(graph.Grad(loop.Final(state).SumAll(), first)...)
+}
+
+func stacksAWideValue(nodes []graph.Value) bool {
+	return slices.ContainsFunc(nodes, func(n graph.Value) bool { return n.Op == graph.OpStack && n.Dim(-1) > 1 })
+}
+
+// There are 2⁴⁰ paths through this step, so recalling along each would never end.
+func TestAScansGradientRebuildsEachValueOnce(t *testing.T) {
+	if stacksAWideValue(scanGradient(func(x graph.Value) graph.Value {
+		for range 40 {
+			x = x.Tanh().Mul(x)
+		}
+		return x.Sum(0)
+	})) {
+		t.Error("a value that one number gives is kept for every step")
+	}
+}
+
+func TestAScansGradientSeesAMaximumsOwnCandidates(t *testing.T) {
+	if !stacksAWideValue(scanGradient(func(x graph.Value) graph.Value { return x.Plus(1).Reverse(0).Largest(0) })) {
+		t.Error("the candidates are computed again, so none of them need equal the maximum")
+	}
+}
+
 func TestRandomNumbersIgnorePaddingAndPlaceInBatch(t *testing.T) {
 	g := graph.New()
 	small := graph.Random{Keys: g.Const([]float32{77}, 1)}.Fork("layer").Normal(1, 5, 3)

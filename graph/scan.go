@@ -20,9 +20,8 @@ type Loop struct {
 	body    []Value
 	next    map[Value]Value
 	steps   map[Value]Value
-	node    Value         // set once the step has ended
-	adjoint *Loop         // set while the gradient's step is being built
-	kept    map[Value]int // keptFor's results
+	node    Value    // set once the step has ended
+	adjoint *adjoint // set while the gradient's step is being built
 }
 
 // Scan starts a loop from step 0 up.
@@ -129,7 +128,7 @@ func (g *Graph) enter(in []Value) ([]Value, *Loop) {
 			g.Fail("a value from another graph is used")
 		}
 		if x.Loop != nil && x.Loop.adjoint != nil {
-			x = x.Loop.recall(x)
+			x = x.Loop.adjoint.recall(x)
 			in[i] = x
 		}
 		if x.Loop == nil {

@@ -9,7 +9,7 @@ func (l *Loop) gradients(given []contribution, wanted func(Value) bool) map[Valu
 	g := l.graph
 	back := g.Scan(l.Steps)
 	back.Backward = !l.Backward
-	l.adjoint, l.kept = back, map[Value]int{}
+	l.adjoint = newAdjoint(l, back)
 
 	var outputs, seeds, reached []Value
 	finals := map[Value]Value{}
