@@ -39,9 +39,9 @@ func (m *Map) load(v View) int {
 	return m.add(Term{Kind: Load, Input: len(m.In) - 1})
 }
 
-// Include appends another Map's formula and stores. Its loads of what m already
+// include appends another Map's formula and stores. Its loads of what m already
 // stores become uses of those terms.
-func (m *Map) Include(other *Map) {
+func (m *Map) include(other *Map) {
 	moved := make([]int, len(other.Terms))
 	for i, term := range other.Terms {
 		if term.Kind != Load {

@@ -52,8 +52,8 @@ func (o *optimizer) merge(m *Map, target Step) bool {
 		}
 	}
 	merged := &Map{Origin: into.Origin, Shape: into.Shape}
-	merged.Include(m)
-	merged.Include(into)
+	merged.include(m)
+	merged.include(into)
 	if result.Buffer.Kind == Temporary && o.readers[result.Buffer] == uses {
 		merged.Out, merged.Results = merged.Out[1:], merged.Results[1:]
 	}

@@ -42,11 +42,11 @@ func (m *Map) after(formula *Map) *Map {
 			if seen == nil {
 				return nil
 			}
-			merged.Include(seen)
+			merged.include(seen)
 		}
 	}
 	inlined := len(merged.Out)
-	merged.Include(m)
+	merged.include(m)
 	return merged.part(indices(merged.Out)[inlined:], nil)
 }
 

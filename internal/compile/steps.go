@@ -145,6 +145,7 @@ type Gather struct {
 // all real parts, then all imaginary ones. Its Adjoint maps a spectrum to a
 // signal by the transposed matrix: overlap-add of window[j] * Σₖ (re[k] cos θ -
 // im[k] sin θ), θ = 2πjk/n, every bin counted once. All are dense.
+// Options.RealFFT changes the form of both spectra.
 type STFT struct {
 	Origin
 	Adjoint         bool
