@@ -34,7 +34,8 @@ func (o Options) openDevice(halfWeights bool) (graph.Device, error) {
 	switch o.Precision {
 	case "", "bf16", "fp16", "fp32":
 		return device.Open(device.Options{
-			Kind: o.Device, Precision: o.Precision, HalfWeights: halfWeights && o.Precision != "fp32", Borrow: true,
+			Kind: o.Device, Precision: o.Precision, HalfWeights: halfWeights && o.Precision != "fp32",
+			Borrow: func(*graph.Variable) bool { return true }, // nothing else uses a voice's variables
 		})
 	}
 	return nil, fmt.Errorf("--precision is %q; use bf16 or fp32", o.Precision)

@@ -68,7 +68,8 @@ type Hooks struct {
 	// The parameters already hold their initial values.
 	Restore func(from *Checkpoint) error
 
-	// The others run on the first worker only, after each evaluation.
+	// The others run on the first worker only, after each evaluation. Pull a
+	// parameter before reading or changing its Data: a CPU trains in it until then.
 
 	// Evaluated may comment on the measures.
 	Evaluated func(log Logger, step int, measures map[string]float64)

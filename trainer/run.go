@@ -71,6 +71,7 @@ type run struct {
 	model   Model
 	phases  []Phase
 	data    Data
+	saved   map[*graph.Variable]bool // the parameters and the optimisers' state
 	stepper *Stepper
 	profile profile.Report
 
@@ -170,7 +171,7 @@ func (r *run) openDevice() (err error) {
 	}
 	r.device, err = device.Open(device.Options{
 		Kind: kind, GPU: r.worker.GPU, Precision: r.config.Precision, Threads: r.worker.Threads, Group: r.worker.Group,
-		Borrow: true,
+		Borrow: func(v *graph.Variable) bool { return r.saved[v] }, // any other keeps its Data, for a hook to push again
 	})
 	return err
 }
@@ -197,7 +198,7 @@ func (r *run) build() error {
 	if err := r.freeze(); err != nil {
 		return err
 	}
-	r.stepper = NewStepper(r.model, r.device)
+	r.saved, r.stepper = savedVariables(r.model.Params(), r.phases), NewStepper(r.model, r.device)
 	r.stepper.Unreached = func(names []string) {
 		r.log.Noticef("No loss reaches these parameters, so they keep their values: %s", strings.Join(names, ", "))
 	}

@@ -32,6 +32,19 @@ type state struct {
 	Data      summary  `json:"data"`
 }
 
+// savedVariables returns the set that a checkpoint holds.
+func savedVariables(params []*nn.Param, phases []Phase) map[*graph.Variable]bool {
+	variables := nn.Variables(params)
+	for _, phase := range phases {
+		variables = append(variables, phase.Optimizer.Variables()...)
+	}
+	set := map[*graph.Variable]bool{}
+	for _, v := range variables {
+		set[v] = true
+	}
+	return set
+}
+
 // save has the first worker write a checkpoint, once all are known to agree.
 func (r *run) save() error {
 	launch.At(r.step, launch.Saving)

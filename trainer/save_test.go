@@ -1,12 +1,14 @@
 package trainer
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
 
+	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/checkpoint"
 	"github.com/syrinx-tts/syrinx/internal/golden"
 )
@@ -24,6 +26,42 @@ func TestTrainingDoesNotReachIntoAFileBeingWritten(t *testing.T) {
 	for step := 1; step < 7; step++ {
 		if !reflect.DeepEqual(saved(t, dir, step).Tensors, saved(t, trained(t, 1, step), step).Tensors) {
 			t.Errorf("checkpoint %d differs from the last one of a run that ends there", step)
+		}
+	}
+}
+
+// scribble spoils the host's copies, which is harmless without a Push.
+func scribble(device graph.Device, variables []*graph.Variable) error {
+	err := device.Pull(variables...)
+	for _, v := range variables {
+		clear(v.Data)
+	}
+	return err
+}
+
+// countAndReset pushes a variable's first value back, as a decoder might its state.
+func countAndReset(device graph.Device) error {
+	g, count := graph.New(), graph.NewVariable("count", 1<<14)
+	g.Assign(count, g.Read(count).Plus(1))
+	program, err := device.Compile(g)
+	if err != nil {
+		return err
+	}
+	_, err = program.Run(nil)
+	if err = errors.Join(err, device.Push(count), device.Pull(count)); err == nil && count.Data[0] != 0 {
+		return errors.New("a Push did not restore the first value")
+	}
+	return err
+}
+
+func TestHooksReachNeitherTrainingNorItsFiles(t *testing.T) {
+	set := []string{"width=16384", "save_step=1", "run_eval_steps=2"} // wide enough for the CPU to borrow
+	plain, meddled := trained(t, 1, 5, set...), trained(t, 1, 5, append(set, "meddle=true")...)
+	for _, name := range []string{checkpoint.BestName, checkpoint.Name(4), checkpoint.Name(5)} {
+		want, wantErr := checkpoint.Read(filepath.Join(plain, name), nil)
+		got, err := checkpoint.Read(filepath.Join(meddled, name), nil)
+		if check(t, errors.Join(wantErr, err)); !reflect.DeepEqual(got.Tensors, want.Tensors) {
+			t.Errorf("the hooks changed %s", name)
 		}
 	}
 }

@@ -24,6 +24,7 @@ type toy struct {
 	Poisoned []int `json:"poisoned"` // steps whose input is NaN
 	FailTest bool  `json:"fail_test"`
 	TestTime int   `json:"test_time"` // in seconds
+	Meddle   bool  `json:"meddle"`    // has the hooks do all that a device allows
 	HangAt   int   `json:"hang_at"`   // the step whose last item never loads
 	Cut      bool  `json:"cut"`       // adds a term without a gradient
 	Padding  int   `json:"padding"`   // KiB of working memory for each row
@@ -96,7 +97,10 @@ func (m *toy) Evaluate(_ *graph.Graph, b Batch) []Term { return []Term{{"error",
 
 func (m *toy) Hooks() Hooks {
 	return Hooks{
-		TestRun: func(ctx context.Context, _ graph.Device, _ int) (Samples, error) {
+		TestRun: func(ctx context.Context, device graph.Device, _ int) (Samples, error) {
+			if m.Meddle {
+				return Samples{}, errors.Join(scribble(device, nn.Variables(m.params[:2])), countAndReset(device))
+			}
 			select {
 			case <-time.After(time.Duration(m.TestTime) * time.Second):
 			case <-ctx.Done():

@@ -32,8 +32,8 @@ type Options struct {
 	Group     collective.Group
 	// HalfWeights lets the CPU keep a decoder's fixed weights in float16.
 	HalfWeights bool
-	// Borrow lets the CPU compute in variables' own Data, for models that no other device uses.
-	Borrow bool
+	// Borrow picks the variables in whose own Data the CPU may compute.
+	Borrow func(*graph.Variable) bool
 }
 
 // Open returns the device: for Auto, a GPU if there is one.

@@ -29,9 +29,9 @@ type Options struct {
 	// HalfWeights stores as float16 the large, fixed weights of matrix products inside a scan, such
 	// as a decoder's at synthesis, whose time goes on reading them. All arithmetic stays float32.
 	HalfWeights bool
-	// Borrow has the device compute in a variable's own Data, in place of a copy, until that is first
-	// pulled. No other device may then use a variable that this one assigns.
-	Borrow bool
+	// Borrow, if set, picks the variables in whose own Data the device computes, in place of a copy, until
+	// they are first pulled. Their Data then changes with every assignment, and a change to it needs no Push.
+	Borrow func(*graph.Variable) bool
 }
 
 // Device is a [graph.Device].
@@ -43,7 +43,7 @@ type Device struct {
 	group       collective.Group
 	pool        *pool
 	halfWeights bool
-	borrows     bool
+	borrows     func(*graph.Variable) bool
 
 	variables map[*graph.Variable]home
 	fixed     map[uint64]*fixedMemory // by hash

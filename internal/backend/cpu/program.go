@@ -22,8 +22,8 @@ type program struct {
 	own       *kernel.Region          // literals and small fixed buffers
 	fixed     map[int]*fixedMemory    // the large ones
 	bases     []kernel.Addr           // of the buffers outside the arena
-	variables map[int]*graph.Variable // which a pull may move
 	placed    []placement             // of those inside it
+	variables map[int]*graph.Variable // by buffer; a pull may move them, so each run looks them up
 	results   [][]float32             // copies, so that no caller holds memory that can be unmapped
 }
 

@@ -19,7 +19,7 @@ func (d *Device) adopt(buffers []*compile.Buffer) error {
 		if _, held := d.variables[b.Variable]; held || b.Kind != compile.Variable {
 			continue
 		}
-		if d.borrows && kernel.CanBorrow(b.Variable.Data) {
+		if d.borrows != nil && d.borrows(b.Variable) && kernel.CanBorrow(b.Variable.Data) {
 			d.variables[b.Variable] = home{kernel.Borrow(b.Variable.Data), b.Variable.Data}
 		} else {
 			copied = append(copied, b.Variable)

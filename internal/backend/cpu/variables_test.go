@@ -7,7 +7,7 @@ import (
 )
 
 func TestBorrowedDataIsTheCallersOncePulled(t *testing.T) {
-	d := New(Options{Borrow: true})
+	d := New(Options{Borrow: func(*graph.Variable) bool { return true }})
 	defer d.Close()
 	g, v := graph.New(), graph.NewVariable("count", 1<<16)
 	g.Assign(v, g.Read(v).Plus(1))
