@@ -45,6 +45,7 @@ func trainLayers(t *testing.T, layers int) (weights []float32, launches int) {
 
 func TestSmallKernelsShareLaunches(t *testing.T) {
 	fakegpu.Install(t, 1)
+	t.Setenv(fakegpu.Races, "1")
 	_, few := trainLayers(t, 4)
 	together, many := trainLayers(t, 12)
 	t.Setenv(debugVariable, "nobatch")

@@ -92,6 +92,7 @@ func TestGPUConformance(t *testing.T) {
 
 func TestEmulatedConformance(t *testing.T) {
 	fakegpu.Install(t, 1)
+	t.Setenv(fakegpu.Races, "1")
 	sources := t.TempDir()
 	t.Setenv(fakegpu.Sources, sources)
 	checkConformance(t)

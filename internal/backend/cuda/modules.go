@@ -20,9 +20,6 @@ import (
 // kernelsPerModule spreads NVRTC's start-up cost while leaving work for several cores.
 const kernelsPerModule = 16
 
-// defaultSharedLimit is the most shared memory that a block gets without asking.
-const defaultSharedLimit = 48 << 10
-
 // kernelStore compiles kernels, and keeps them for all of a device's programs.
 type kernelStore struct {
 	nvrtc     *nv.NVRTC
@@ -89,7 +86,7 @@ func (d *Device) loadModule(image []byte, launches []*kernel.Launch) error {
 		if err := d.driver.Function(&f, module, l.Name); err != nil {
 			return err
 		}
-		if l.Shared > defaultSharedLimit {
+		if l.Shared > kernel.DefaultShared {
 			if err := d.driver.SetFunctionAttribute(f, nv.FunctionMaxDynamicShared, int32(l.Shared)); err != nil {
 				return err
 			}

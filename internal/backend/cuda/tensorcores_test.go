@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/syrinx-tts/syrinx/graph"
@@ -138,7 +139,7 @@ func rereadsConvolutions(t *testing.T, device graph.Device, g *graph.Graph, outp
 		if results.hasAny(step.Reads()) {
 			return true
 		}
-		if l, ok := step.(*kernel.Launch); ok && l.Shared > 0 {
+		if l, ok := step.(*kernel.Launch); ok && strings.HasPrefix(l.Name, "conv_") {
 			results.add(l.Writes())
 		}
 	}
@@ -203,6 +204,7 @@ func checkTensorCores(t *testing.T, random int) {
 
 func TestEmulatedTensorCores(t *testing.T) {
 	fakegpu.Install(t, 1)
+	t.Setenv(fakegpu.Races, "1")
 	checkTensorCores(t, 10)
 }
 

@@ -29,6 +29,8 @@ const (
 	Dry = "FAKEGPU_DRY"
 	// Memory is every GPU's size in bytes, 16 GiB unless set.
 	Memory = "FAKEGPU_MEMORY"
+	// Races, when 1, ends the process if a kernel's threads race, whatever its results. Kernels then run several times slower.
+	Races = "FAKEGPU_RACES"
 	// RefuseConvolutions, when set, leaves cuDNN with no algorithm for any problem.
 	RefuseConvolutions = "FAKEGPU_REFUSE_CONVOLUTIONS"
 	// NoSuggestions, when set, keeps cuDNN's heuristics from naming the algorithm that it has.

@@ -75,9 +75,7 @@ func newJobs(steps []compile.Step) []*job {
 }
 
 func mayOverlap(v, w compile.View) bool {
-	lowV, highV := Extent(v)
-	lowW, highW := Extent(w)
-	return v.PerStep != 0 || w.PerStep != 0 || lowV <= highW && lowW <= highV
+	return v.PerStep != 0 || w.PerStep != 0 || extentsMeet(v, w)
 }
 
 // kindOf names a small launch's formula, without its constants, and the size of its blocks.

@@ -21,13 +21,10 @@ func launchBatch(members []*job, halves Halves) *Launch {
 	}
 	first, merged := launches[0], &Merged{Step: launches[0].Computes}
 	w := &batchWriter{launch: &Launch{Origin: first.Origin, Splits: 1, Threads: first.Threads, Share: Share{merged, 1}}}
-	bytes := 0
 	for _, l := range launches {
-		if merged.Parts, w.reads = append(merged.Parts, l.Share), w.reads+len(l.In); l.tiling != nil {
-			bytes = max(bytes, l.tiling.sumBytes())
-		}
+		merged.Parts, w.reads = append(merged.Parts, l.Share), w.reads+len(l.In)
+		w.launch.Shared = max(w.launch.Shared, l.Shared)
 	}
-	w.shared(bytes)
 	slices.SortStableFunc(launches, func(a, b *Launch) int { return strings.Compare(a.Name, b.Name) })
 	for len(launches) > 0 {
 		twins := 1

@@ -48,7 +48,7 @@ func (c *chain) chooseCut() {
 		for _, t := range c.tasks {
 			near = near[:0]
 			for _, v := range t.views {
-				near = append(near, private[v.Buffer] && v.Buffer.Size*t.whole.halves.ElementSize(v.Buffer) <= by.rows*maxSharedBytes/2)
+				near = append(near, private[v.Buffer] && v.Buffer.Size*t.whole.halves.ElementSize(v.Buffer) <= by.rows*DefaultShared/2)
 			}
 			block = block.plus(t.part(by).cost(near))
 		}

@@ -127,7 +127,7 @@ func (t *Convolution) tile(e epilogue) (best convTiling, ok bool) {
 		}
 		x, weightBytes := t.window(b), b.WarpsG*b.WarpsN*b.N*2*chunkSize*chunkBytes
 		each := float64(w.Steps)*(b.stepCycles()+float64(weightBytes)/bytesPerCycle) + x.cycles()
-		if cycles := b.gridCycles(t.grid(p), x.Size*chunkBytes, each); cycles < least {
+		if cycles := gridCycles(b, t.grid(p), x.Size*chunkBytes, each); cycles < least {
 			best, least, ok = p, cycles, true
 		}
 	}

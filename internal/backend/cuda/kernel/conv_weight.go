@@ -105,7 +105,7 @@ func (p gradientTiling) cycles(x, y window) float64 {
 	turn := float64(y.Span/tileRows)*p.stepCycles() + x.cycles() + y.cycles() + cyclesPerTurn
 	sumBytes := p.Threads * p.M * p.N * 4 * 4
 	each := float64(ceilDiv(p.Turns, p.Splits))*turn + 2*float64(sumBytes)/bytesPerCycle
-	return p.gridCycles(p.grid()*p.Splits, 2*(x.Size+y.Size)*chunkBytes, each) + float64(min(p.Splits-1, 1)*launchCycles)
+	return gridCycles(p.block, p.grid()*p.Splits, 2*(x.Size+y.Size)*chunkBytes, each) + float64(min(p.Splits-1, 1)*launchCycles)
 }
 
 // Launches implements Generator.

@@ -20,9 +20,8 @@ const (
 	chunkBytes = 16
 	tileRows   = 16
 	maxWarps   = 8
-	maxShared  = 99 << 10 // the most that every supported GPU gives a block
-	maxSums    = 16       // tiles of sums in a warp's registers, at four registers each
-	maxTiles   = 6        // side by side among those, unless a run is more; operands take registers too
+	maxSums    = 16 // tiles of sums in a warp's registers, at four registers each
+	maxTiles   = 6  // side by side among those, unless a run is more; operands take registers too
 )
 
 // constants defines a C++ struct with an enumerator for each of a Go struct's fields, which are ints or such structs.
@@ -170,7 +169,8 @@ func (w window) cycles() float64 {
 }
 
 // gridCycles estimates a launch. The fewer warps and blocks a processor holds, the less of their waiting it hides.
-func (b block) gridCycles(count, shared int, each float64) float64 {
+// Tests replace it, as they do estimate.
+var gridCycles = func(b block, count, shared int, each float64) float64 {
 	if shared > maxShared {
 		return math.Inf(1)
 	}

@@ -81,7 +81,7 @@ func (t *tiling) fit(threads int, byRows bool) (best part) {
 			for _, inner := range []bool{false, true} {
 				shaped := *tiled
 				shaped.keptLanes, shaped.foldLanes, shaped.foldInner = threads/lanes, lanes, inner
-				if inner && lanes == 1 || shaped.sumBytes() > maxSharedBytes || shaped.sides != nil && (inner || shaped.keptLanes < warpSize) {
+				if inner && lanes == 1 || shaped.sumBytes() > DefaultShared || shaped.sides != nil && (inner || shaped.keptLanes < warpSize) {
 					continue
 				}
 				if p := shaped.asPart(byRows); best.tiling == nil || p.load().rank() < best.load().rank() {

@@ -21,6 +21,12 @@ var prelude string
 //go:embed conv.cu
 var convolutions string
 
+// The bytes of shared memory that every supported GPU gives a block: without being asked, and at most.
+const (
+	DefaultShared = 48 << 10
+	maxShared     = 99 << 10
+)
+
 // Halves is the set of buffers that are stored in bfloat16.
 type Halves map[*compile.Buffer]bool
 
@@ -45,7 +51,7 @@ type Generator interface {
 }
 
 // Launch is a step that runs a generated kernel. The kernel's arguments are the addresses of the first elements of
-// In, then of Out. Buffers must be aligned to 16 bytes.
+// In, then of Out. Buffers must be aligned to 32 bytes.
 type Launch struct {
 	compile.Origin
 	In, Out []compile.View
@@ -53,7 +59,7 @@ type Launch struct {
 	Name           string
 	Blocks, Splits int // the grid's x and y
 	Threads        int
-	Shared         int // the bytes of sharedMemory(), at most 99 KiB
+	Shared         int // the bytes of sharedMemory()
 	Share
 
 	code     string

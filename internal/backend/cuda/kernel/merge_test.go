@@ -6,18 +6,9 @@ import (
 	"testing"
 
 	"github.com/syrinx-tts/syrinx/graph"
-	"github.com/syrinx-tts/syrinx/internal/backend/backendtest"
 	"github.com/syrinx-tts/syrinx/internal/backend/conformance"
 	"github.com/syrinx-tts/syrinx/internal/backend/cuda"
 	"github.com/syrinx-tts/syrinx/internal/backend/cuda/kernel"
-	"github.com/syrinx-tts/syrinx/internal/backend/ref"
-	"github.com/syrinx-tts/syrinx/internal/collective"
-)
-
-type (
-	shapes = []graph.Shape
-	value  = graph.Value
-	values = []graph.Value
 )
 
 // attention is a decoder in small: a cell, then attention that looks at where it has been.
@@ -90,7 +81,7 @@ func cell(batch, width int) conformance.Case {
 }
 
 func TestMergedScans(t *testing.T) {
-	backendtest.OnGPU(t, cuda.FP32, func(t *testing.T, device graph.Device) {
+	onGPU(t, cuda.FP32, func(t *testing.T, device graph.Device) {
 		t.Run("attention", func(t *testing.T) { conformance.Check(t, device, attention(6, 80, 64), conformance.Float32) })
 		cases := []conformance.Case{cell(1, 24), cell(2, 48), attention(3, 20, 8)}
 		for seed := range 8 {
@@ -111,26 +102,15 @@ func TestGPUFullSizeScan(t *testing.T) {
 		t.Skip("no GPU")
 	}
 	for precision, tolerance := range map[string]float64{cuda.FP32: conformance.Float32, cuda.BF16: conformance.BFloat16} {
-		backendtest.OnGPU(t, precision, func(t *testing.T, device graph.Device) {
+		onGPU(t, precision, func(t *testing.T, device graph.Device) {
 			conformance.Check(t, device, attention(64, 160, 128), tolerance)
 		})
 	}
 }
 
-// steppedProducts takes matrix products and convolutions of any geometry, with their gradients, in a scan. It keeps
-// to whole numbers that bfloat16 holds, so there is no rounding for a fault to hide behind.
-func steppedProducts(random *rand.Rand) (g *graph.Graph, inputs map[string][]float32, outputs values) {
-	g, inputs = graph.New(), map[string][]float32{}
-	pick := func(from ...int) int { return from[random.IntN(len(from))] }
-	input := func(shape ...int) value {
-		name, data := fmt.Sprint(len(inputs)), make([]float32, graph.Shape(shape).Size())
-		for i := range data {
-			data[i] = float32(pick(-1, 0, 1))
-		}
-		inputs[name] = data
-		return g.Input(name, shape...)
-	}
-	loop := g.Scan(2)
+// steppedProducts takes matrix products and convolutions of any geometry, with their gradients, in a scan.
+func steppedProducts(g randomGraph) values {
+	pick, input, loop := g.pick, g.input, g.Scan(2)
 	matrix := func(batch, rows, columns int) value {
 		if pick(0, 1) == 0 {
 			return loop.Step(input(2, batch, columns, rows)).T()
@@ -143,22 +123,12 @@ func steppedProducts(random *rand.Rand) (g *graph.Graph, inputs map[string][]flo
 	in := pick(2, 3, 8)
 	x, w := input(2, batch, pick(21, 32), in*spec.Groups), input(pick(8, 12)*spec.Groups, in, pick(4, 7))
 	y := loop.Stack(graph.Conv1D(loop.Step(x), w, nil, spec))
-	outputs = values{y, loop.Stack(product)}
-	return g, inputs, append(outputs, graph.Grad(y.Mul(input(y.Shape...)).SumAll(), x, w)...)
+	return append(values{y, loop.Stack(product)}, graph.Grad(y.Mul(input(y.Shape...)).SumAll(), x, w)...)
 }
 
 func TestTensorCoresInScans(t *testing.T) {
-	backendtest.OnGPU(t, cuda.BF16, func(t *testing.T, device graph.Device) {
+	onGPU(t, cuda.BF16, func(t *testing.T, device graph.Device) {
 		t.Run("attention", func(t *testing.T) { conformance.Check(t, device, attention(8, 64, 64), conformance.BFloat16) })
-		for seed := range 8 {
-			t.Run(fmt.Sprint(seed), func(t *testing.T) {
-				kernel.ChooseBlindly(t, seed)
-				g, inputs, outputs := steppedProducts(rand.New(rand.NewPCG(uint64(seed), 3)))
-				got := conformance.Evaluate(t, device, g, inputs, outputs...)
-				for i, want := range conformance.Evaluate(t, ref.New(collective.Solo()), g, inputs, outputs...) {
-					conformance.Compare(t, fmt.Sprint("output ", i), got[i], want, 0)
-				}
-			})
-		}
+		checkExactly(t, device, 8, steppedProducts)
 	})
 }

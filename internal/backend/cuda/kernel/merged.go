@@ -8,9 +8,6 @@ import (
 	"github.com/syrinx-tts/syrinx/internal/compile"
 )
 
-// maxSharedBytes is what every GPU gives a block without being asked.
-const maxSharedBytes = 48 << 10
-
 // Merged is what a merged kernel computes. As a step it is the first of its parts.
 type Merged struct {
 	compile.Step
@@ -34,11 +31,11 @@ func launchChains(chains []*chain) *Launch {
 		launch: &Launch{Origin: merged.Source(), Splits: 1, Threads: first.threads, Share: Share{merged, 1}},
 		halves: first.whole.halves,
 	}
-	locals, bytes := make([]map[*compile.Buffer]local, len(chains)), 0
+	locals := make([]map[*compile.Buffer]local, len(chains))
 	for i, c := range chains {
 		var needed int
 		locals[i], needed = c.locals()
-		bytes = max(bytes, needed)
+		w.launch.Shared = max(w.launch.Shared, needed)
 		for _, t := range c.tasks {
 			merged.Parts = append(merged.Parts, t.whole.nest.work())
 			for _, v := range t.views[:t.reads] {
@@ -51,7 +48,6 @@ func launchChains(chains []*chain) *Launch {
 	if len(merged.Parts) == 1 {
 		w.launch.Share = merged.Parts[0]
 	}
-	w.shared(bytes)
 	for i, c := range chains {
 		w.chain(c, locals[i])
 	}
@@ -102,7 +98,7 @@ func (w *mergedWriter) writer(t *tiling, locals map[*compile.Buffer]local) *writ
 			if w.halves[v.Buffer] {
 				element = "bf16"
 			}
-			pointer = fmt.Sprintf("(%s *)(shared + %d) + %d", element, place.start/vectorBytes, v.Offset-place.low)
+			pointer = fmt.Sprintf("(%s *)((Chunk *)sharedMemory() + %d) + %d", element, place.start/vectorBytes, v.Offset-place.low)
 			for _, a := range own.rows {
 				a.strides = slices.Clone(a.strides)
 				a.strides[form] = 0
@@ -147,7 +143,7 @@ func (c *chain) locals() (placed map[*compile.Buffer]local, bytes int) {
 		}
 		low := f.low &^ 7 // which keeps vectors aligned
 		size := ceilDiv((f.high+1-low)*c.tasks[0].whole.halves.ElementSize(b), vectorBytes) * vectorBytes
-		if bytes+size <= maxSharedBytes {
+		if bytes+size <= DefaultShared {
 			placed[b], bytes = local{bytes, low}, bytes+size
 		}
 	}

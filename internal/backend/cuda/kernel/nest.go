@@ -166,6 +166,12 @@ func Extent(v compile.View) (low, high int) {
 	return low, high
 }
 
+func extentsMeet(v, w compile.View) bool {
+	lowV, highV := Extent(v)
+	lowW, highW := Extent(w)
+	return lowV <= highW && lowW <= highV
+}
+
 func restride(v compile.View, offset int, shape graph.Shape, strides ...int) compile.View {
 	v.Offset += offset
 	v.Shape, v.Strides = slices.Clone(shape), strides

@@ -160,9 +160,7 @@ func clashes(earlier []compile.View, earlierReads int, later []compile.View, lat
 			if v.Buffer != w.Buffer || readV && readW || !readV && !readW && v.Buffer.Kind == compile.Temporary {
 				continue
 			}
-			lowV, highV := Extent(v)
-			lowW, highW := Extent(w)
-			if v.PerStep != w.PerStep || lowV <= highW && lowW <= highV {
+			if v.PerStep != w.PerStep || extentsMeet(v, w) {
 				found = append(found, clash{i, j})
 			}
 		}

@@ -23,13 +23,6 @@ type source struct{ strings.Builder }
 
 func (s *source) line(format string, args ...any) { fmt.Fprintf(s, "  "+format+"\n", args...) }
 
-// shared declares a kernel's shared memory, which starts with room for sumBytes.
-func (s *source) shared(bytes int) {
-	if bytes > 0 {
-		s.line("__shared__ Pack<float, 4> shared[%d];", ceilDiv(bytes, vectorBytes))
-	}
-}
-
 func (t *tiling) launch() *Launch {
 	w, kind := &writer{tiling: t, source: &source{}}, "map"
 	if len(t.folded) > 0 {
@@ -38,12 +31,11 @@ func (t *tiling) launch() *Launch {
 	for form := range t.views {
 		w.pointers = append(w.pointers, fmt.Sprint("p", form))
 	}
-	w.shared(t.sumBytes())
 	w.block("blockIdx.x", "blockIdx.y")
 	inputs := len(t.nest.In)
 	l := &Launch{
 		Origin: t.nest.Origin, In: t.views[:inputs], Out: t.views[inputs:],
-		Blocks: t.passes(), Splits: t.splits, Threads: t.threads(), Share: t.nest.work(), tiling: t,
+		Blocks: t.passes(), Splits: t.splits, Threads: t.threads(), Shared: t.sumBytes(), Share: t.nest.work(), tiling: t,
 	}
 	return l.define(kind, w.String(), t.halves)
 }
@@ -238,7 +230,7 @@ func (t *tiling) laneSpacing() int {
 	return t.keptLanes
 }
 
-// sumBytes is the shared memory that joinLanes needs.
+// sumBytes is what joinLanes needs, at the start of shared memory.
 func (t *tiling) sumBytes() int {
 	if t.foldLanes == 1 || t.laneSpacing()*t.foldLanes <= warpSize {
 		return 0
@@ -256,7 +248,7 @@ func (w *writer) joinLanes() {
 	if w.sumBytes() == 0 {
 		return
 	}
-	w.line("auto sums = (float (*)[%d])shared;", w.threads())
+	w.line("auto sums = (float (*)[%d])sharedMemory();", w.threads())
 	w.eachSum("sums[j][threadIdx.x] = y[0][j];")
 	w.line("__syncthreads();")
 	w.line("for (int other = %d; lane == 0 && other < %d; other += %[1]d) {", spacing, span)

@@ -11,14 +11,7 @@ struct Fiber {
 };
 static Fiber fibers[1024];
 static jmp_buf scheduler;
-static Thread running;
 static Work task;
-alignas(16) static char sharedBytes[99 << 10];  // the most that every supported GPU gives a block
-static size_t sharedSize;
-
-static void insist(bool rule, const char *otherwise) {
-  if (!rule) fprintf(stderr, "fakegpu: %s\n", otherwise), abort();
-}
 
 static void checkChunk(const void *p) {
   insist(aligned(p, 16) && p >= sharedBytes && (const char *)p + 16 <= sharedBytes + sharedSize,
@@ -117,12 +110,13 @@ static Stop runWarp(unsigned first) {
 }
 
 static void runBlock(unsigned threads, bool cooperates, bool backward) {
+  blockStart = ++interval;
   if (!cooperates) {
     for (unsigned &t = running.thread.x = 0; t < threads; t++) task();
     return;
   }
   memset(sharedBytes, 0xff, sharedSize);
-  for (unsigned ended = 0; ended == 0;) {
+  for (unsigned ended = 0; ended == 0; interval++) {
     for (unsigned t = 0; t < threads; t += 32) ended += runWarp(backward ? threads - 32 - t : t) == End ? 32 : 0;
     insist(ended % threads == 0, "only some threads of a block reached a barrier");
   }

@@ -6,17 +6,14 @@ struct Argument { void *p; template <class T> operator T *() const { return (T *
 
 #define threadIdx current->thread
 #define blockIdx current->block
-#define gridDim current->grid
 #define __global__
 #define __device__ static
-#define __shared__ static
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __syncthreads() current->stop(Barrier, {})
 
 extern "C" {
-float expf(float), expm1f(float), logf(float), log1pf(float), sqrtf(float), tanhf(float), sinf(float), cosf(float);
-float floorf(float), fabsf(float), fmaxf(float, float), fminf(float, float), powf(float, float);
+float expf(float), logf(float), sqrtf(float), tanhf(float), cosf(float), floorf(float), fabsf(float);
 }
 static inline float __fdividef(float a, float b) { return a / b; }
 static inline float __uint_as_float(unsigned u) { return __builtin_bit_cast(float, u); }
@@ -26,6 +23,18 @@ static inline float __shfl_xor_sync(unsigned, float value, unsigned mask) {
   return current->stop(Shuffle, {&value, 0, 0, mask}), value;
 }
 
+// Under -fsanitize=thread the compiler calls these before each access. They stand in for its own library.
+#ifdef __SANITIZE_THREAD__
+#define HOOK extern "C" __attribute__((no_sanitize_thread)) void
+#define HOOKS(bytes) \
+  HOOK __tsan_read##bytes(void *p) { current->touch(p, bytes, false); } \
+  HOOK __tsan_write##bytes(void *p) { current->touch(p, bytes, true); }
+HOOKS(1) HOOKS(2) HOOKS(4) HOOKS(8) HOOKS(16)
+HOOK __tsan_read_range(void *p, long bytes) { current->touch(p, bytes, false); }
+HOOK __tsan_write_range(void *p, long bytes) { current->touch(p, bytes, true); }
+HOOK __tsan_init() {}
+#endif
+
 // The functions that the prelude writes in PTX.
 static inline unsigned short narrow(float f) {
   unsigned u = __float_as_uint(f);
@@ -34,7 +43,7 @@ static inline unsigned short narrow(float f) {
 static inline unsigned narrowPair(float low, float high) { return narrow(low) | unsigned(narrow(high)) << 16; }
 template <int N> static void storeWords(void *to, const unsigned *words, bool live) {
   if ((unsigned long)to % (4 * N)) __builtin_trap();
-  if (live) __builtin_memcpy(to, words, 4 * N);
+  for (int i = 0; live && i < N; i++) ((unsigned *)to)[i] = words[i];
 }
 static inline void *sharedMemory() { return current->shared; }
 static inline void copyAsync(void *to, const void *from, bool inside) { current->copyAsync(to, from, inside); }

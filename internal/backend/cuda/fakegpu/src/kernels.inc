@@ -1,4 +1,5 @@
 // NVRTC, modules and launches. A module's image is the path of a library that g++ built from its source.
+#include "races.inc"
 #include "blocks.inc"
 
 static std::string newFile(const char *folder, const std::string &text) {
@@ -48,7 +49,8 @@ API nvrtcCompileProgram(std::string *program, int, char **) {
   std::string output = newFile("FAKEGPU_DIR", "");
   const char *argv[] = {"g++", "-std=c++17", "-Og", "-pipe", "-shared", "-fPIC", "-nostdlib", "-Wl,-Bsymbolic",
                         "-fno-exceptions", "-fno-strict-aliasing", "-fsanitize=alignment,signed-integer-overflow",
-                        "-fsanitize-undefined-trap-on-error", "-include", header.c_str(), "-xc++", source.c_str(),
+                        "-fsanitize-undefined-trap-on-error", findingRaces() ? "-fsanitize=thread" : "-fno-sanitize=thread",
+                        "--param=tsan-instrument-func-entry-exit=0", "-include", header.c_str(), "-xc++", source.c_str(),
                         "-lm", "-o", output.c_str(), nullptr};
   int pid, status;
   REQUIRE(!posix_spawnp(&pid, "g++", nullptr, nullptr, (char **)argv, environ));
@@ -89,8 +91,9 @@ API cuLaunchKernel(Kernel *k, unsigned gx, unsigned gy, unsigned gz, unsigned bx
   return enqueue(s, [=]() mutable {
     std::lock_guard<std::mutex> hold(lock);
     *k->current = &running;
-    running = {{}, {}, {gx, gy, gz}, sharedBytes, stop, copyAsync, awaitCopies};
-    sharedSize = shared;
+    running = {{}, {}, sharedBytes, stop, copyAsync, awaitCopies, touch};
+    sharedSize = shared, interval = 0;
+    pages.clear();
     task = [&] { k->call(args.data()); };
     for (size_t b = size_t(gx) * gy * gz; b--;) {
       running.block = {unsigned(b % gx), unsigned(b / gx % gy), unsigned(b / gx / gy)};

@@ -13,11 +13,12 @@ struct Operands {
 };
 
 struct Thread {
-  Index thread, block, grid;
+  Index thread, block;
   void *shared;
   void (*stop)(Stop, Operands);
   void (*copyAsync)(void *to, const void *from, bool inside);
   void (*awaitCopies)();
+  void (*touch)(const void *address, unsigned long bytes, bool writes);
 };
 
 struct Kernel {
