@@ -126,9 +126,16 @@ func steppedProducts(g randomGraph) values {
 	return append(values{y, loop.Stack(product)}, graph.Grad(y.Mul(input(y.Shape...)).SumAll(), x, w)...)
 }
 
+// longProduct has so many terms that blocks share its sums, as they do those of a location filter's gradient.
+func longProduct(g randomGraph) values {
+	loop, terms := g.Scan(2), g.pick(2051, 2200)
+	return values{loop.Stack(graph.MatMul(loop.Step(g.input(2, terms, 8)).T(), loop.Step(g.input(2, terms, g.pick(8, 12)))))}
+}
+
 func TestTensorCoresInScans(t *testing.T) {
 	onGPU(t, cuda.BF16, func(t *testing.T, device graph.Device) {
 		t.Run("attention", func(t *testing.T) { conformance.Check(t, device, attention(8, 64, 64), conformance.BFloat16) })
-		checkExactly(t, device, 8, steppedProducts)
+		t.Run("short", func(t *testing.T) { checkExactly(t, device, 8, steppedProducts) })
+		t.Run("long", func(t *testing.T) { checkExactly(t, device, 6, longProduct) })
 	})
 }
