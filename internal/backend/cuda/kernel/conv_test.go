@@ -49,7 +49,8 @@ func tangledLayers(g randomGraph) (outputs values) {
 	}
 	spec := graph.ConvSpec{Stride: g.pick(1, 2, 4), Groups: g.pick(1, 2), Padding: 2}
 	weight, bias := g.input(width, width/spec.Groups, 5), g.input(width)
-	y := graph.Conv1D(pool[len(pool)-1], weight, bias, spec)
+	// Only between two products is a gradient in bfloat16, which lets the weight's kernel sum it for the bias.
+	y := graph.Conv1D(graph.Conv1D(pool[len(pool)-1], weight, bias, spec), g.input(16, width, 1), nil, graph.ConvSpec{})
 	return append(outputs, graph.Grad(y.Mul(g.input(y.Shape...)).SumAll(), weight, bias)...)
 }
 

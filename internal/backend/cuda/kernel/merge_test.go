@@ -132,10 +132,18 @@ func longProduct(g randomGraph) values {
 	return values{loop.Stack(graph.MatMul(loop.Step(g.input(2, terms, 8)).T(), loop.Step(g.input(2, terms, g.pick(8, 12)))))}
 }
 
+// chainedProducts lets a block keep its rows of the first result in shared memory, in bfloat16.
+func chainedProducts(g randomGraph) values {
+	loop, width := g.Scan(2), g.pick(12, 32, 50)
+	hidden := graph.MatMul(loop.Step(g.input(2, g.pick(24, 30), 16)), g.input(16, width))
+	return values{loop.Stack(graph.MatMul(hidden.Abs(), g.input(width, 8)))}
+}
+
 func TestTensorCoresInScans(t *testing.T) {
 	onGPU(t, cuda.BF16, func(t *testing.T, device graph.Device) {
 		t.Run("attention", func(t *testing.T) { conformance.Check(t, device, attention(8, 64, 64), conformance.BFloat16) })
 		t.Run("short", func(t *testing.T) { checkExactly(t, device, 8, steppedProducts) })
+		t.Run("chained", func(t *testing.T) { checkExactly(t, device, 4, chainedProducts) })
 		t.Run("long", func(t *testing.T) { checkExactly(t, device, 6, longProduct) })
 	})
 }
