@@ -3,6 +3,8 @@ package audio
 import (
 	"math"
 	"sync"
+
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // The resampling filter is a Kaiser-windowed sinc. It is flat to 91% of the
@@ -29,7 +31,7 @@ func Resample(samples []float32, from, to int) []float32 {
 	if from == to {
 		return samples
 	}
-	common := gcd(from, to)
+	common := ints.GCD(from, to)
 	up, down := to/common, from/common
 	cached, ok := polyphases.Load([2]int{up, down})
 	if !ok {
@@ -58,7 +60,7 @@ func (p *polyphase) apply(samples []float32, up, down int) []float32 {
 			}
 		}
 	}
-	return out[:(len(samples)*up+down-1)/down]
+	return out[:ints.CeilDiv(len(samples)*up, down)]
 }
 
 func newPolyphase(up, down int) *polyphase {
@@ -95,13 +97,6 @@ func besselI0(x float64) float64 {
 		sum += term
 	}
 	return sum
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }
 
 // dot4 multiplies taps by the four stretches of x that start stride apart.

@@ -2,6 +2,8 @@ package tacotron
 
 import (
 	"slices"
+
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // A bucket is a shape that batches are padded to. Each one costs a compilation.
@@ -37,7 +39,7 @@ func newBuckets(utterances []utterance) []bucket {
 		buckets[i].frames = bound
 		for _, u := range utterances {
 			if u.Frames <= bound {
-				buckets[i].symbols = max(buckets[i].symbols, roundUp(len(u.IDs), symbolUnit))
+				buckets[i].symbols = max(buckets[i].symbols, ints.RoundUp(len(u.IDs), symbolUnit))
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/syrinx-tts/syrinx/audio"
 	"github.com/syrinx-tts/syrinx/dataset"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 	"github.com/syrinx-tts/syrinx/text"
 	"github.com/syrinx-tts/syrinx/trainer"
 )
@@ -142,7 +143,7 @@ func (c *Config) exclude(prepared *dataset.Corpus, ids [][]int, cast *cast) erro
 // unfit returns why a clip with so many symbols cannot be used, or "".
 func (c *Config) unfit(item dataset.Item, symbols int) string {
 	// Above r 2, a step is meant to cover more than one symbol.
-	steps := stepsFor(item.Frames, min(c.stageAt(math.MaxInt, 1).r, 2))
+	steps := ints.CeilDiv(item.Frames, min(c.stageAt(math.MaxInt, 1).r, 2))
 	if c.AddBlank {
 		steps *= 2 // a blank takes no time
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/syrinx-tts/syrinx/dataset"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 	"github.com/syrinx-tts/syrinx/nn"
 	"github.com/syrinx-tts/syrinx/trainer"
 )
@@ -94,7 +95,7 @@ func (d *data) bucketOf(items []int) bucket {
 
 // lessonInputs reads the tensors that newLesson takes.
 func (c *corpus) lessonInputs(rows []utterance, fit bucket, r, tailSteps, bands int) (map[string]nn.Tensor, error) {
-	length := roundUp(fit.frames, r) + tailSteps*r
+	length := ints.RoundUp(fit.frames, r) + tailSteps*r
 	mel, frames, spoken := zeros(len(rows), length, bands), zeros(len(rows)), zeros(len(rows))
 	sentences := make([]Sentence, len(rows))
 	var dVectors []float32
@@ -106,7 +107,7 @@ func (c *corpus) lessonInputs(rows []utterance, fit bucket, r, tailSteps, bands 
 		for t := u.Frames; t < counted; t++ {
 			copy(row[t*bands:], row[(t-1)*bands:t*bands])
 		}
-		frames.Data[i], spoken.Data[i] = float32(counted), float32(stepsFor(u.Frames, r))
+		frames.Data[i], spoken.Data[i] = float32(counted), float32(ints.CeilDiv(u.Frames, r))
 		sentences[i], dVectors = u.Sentence, append(dVectors, u.dVector...)
 	}
 	tensors := map[string]nn.Tensor{"mel": mel, "frames": frames, "spoken": spoken}

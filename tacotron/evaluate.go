@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/syrinx-tts/syrinx/graph"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 	"github.com/syrinx-tts/syrinx/trainer"
 )
 
@@ -35,7 +36,7 @@ const stretchFrames = 16
 // b, and -1 for the reverse.
 func advantage(l lesson, a, b graph.Value) mean {
 	defer a.Graph().Exact()()
-	length, spoken := roundUp(a.Dim(1), stretchFrames), l.spoken.Scale(float64(l.r)).Min(l.frames)
+	length, spoken := ints.RoundUp(a.Dim(1), stretchFrames), l.spoken.Scale(float64(l.r)).Min(l.frames)
 	lead := b.Sub(l.mel).Abs().Sub(a.Sub(l.mel).Abs()).Masked(pass{}.mask(spoken, a.Dim(1)))
 	lead = lead.Pad(1, 0, length-a.Dim(1)).Reshape(a.Dim(0), length/stretchFrames, -1).Sum(2)
 	zero := a.Graph().Scalar(0)
@@ -71,7 +72,7 @@ const alignedScore = 0.4
 func (c *corpus) luckyScore() float64 {
 	stretches := 0
 	for _, u := range c.utterances[c.training:] {
-		stretches += stepsFor(u.Frames, stretchFrames)
+		stretches += ints.CeilDiv(u.Frames, stretchFrames)
 	}
 	return 3 / math.Sqrt(float64(stretches))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/syrinx-tts/syrinx/audio"
 	"github.com/syrinx-tts/syrinx/dataset"
 	"github.com/syrinx-tts/syrinx/graph"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // Export says which clips' mels to predict, and where they go.
@@ -106,7 +107,7 @@ func (v *Voice) readCorpus(ctx context.Context, sources []dataset.Source) (*corp
 
 // predict returns the teacher-forced mels of a batch.
 func (v *Voice) predict(all *corpus, batch []utterance, seed uint64) ([]audio.Spectrogram, error) {
-	rows := slices.Concat(batch, slices.Repeat(batch[:1], powerOfTwo(len(batch))-len(batch)))
+	rows := slices.Concat(batch, slices.Repeat(batch[:1], ints.PowerOfTwo(len(batch))-len(batch)))
 	fit, keys, bands := bucket{}, zeros(len(rows)), v.net.settings.Audio.NumMels
 	for i, u := range rows {
 		fit = bucket{max(fit.frames, paddedLength(u.Frames)), max(fit.symbols, paddedLength(len(u.IDs)))}

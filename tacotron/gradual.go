@@ -1,5 +1,7 @@
 package tacotron
 
+import "github.com/syrinx-tts/syrinx/internal/ints"
+
 // A stage is a stretch of gradual training.
 type stage struct {
 	first    int // its first step
@@ -19,7 +21,7 @@ func (c *Config) stages(workers int) []stage {
 	}
 	stages := make([]stage, len(c.GradualTraining))
 	for i, row := range c.GradualTraining {
-		stages[i] = stage{stepsFor(row[0], workers) + 1, row[1], batch}
+		stages[i] = stage{ints.CeilDiv(row[0], workers) + 1, row[1], batch}
 		if len(row) > 2 {
 			stages[i].batch = row[2] * workers
 		}

@@ -10,6 +10,7 @@ import (
 	"math"
 
 	"github.com/syrinx-tts/syrinx/graph"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 	"github.com/syrinx-tts/syrinx/nn"
 )
 
@@ -139,7 +140,7 @@ func (n *network) teach(p pass, s script, mel, frames graph.Value, r int) predic
 func (n *network) teachCoarse(p pass, m memory, mel, frames graph.Value, r int) decoded {
 	g, length, coarseR := mel.Graph(), mel.Dim(1), n.settings.DDCR
 	m.values = m.values.Detach()
-	out := n.Coarse.teach(p, m, mel.Pad(1, 0, roundUp(length, coarseR)-length), frames, coarseR)
+	out := n.Coarse.teach(p, m, mel.Pad(1, 0, ints.RoundUp(length, coarseR)-length), frames, coarseR)
 	defer g.Exact()()
 	sources := make([]float32, length/r)
 	for step := range sources {
@@ -152,10 +153,6 @@ func (n *network) teachCoarse(p pass, m memory, mel, frames graph.Value, r int) 
 		alignments: stretched.Reshape(len(sources), mel.Dim(0), -1).Swap(0, 1),
 	}
 }
-
-func stepsFor(frames, r int) int { return (frames + r - 1) / r }
-
-func roundUp(n, unit int) int { return stepsFor(n, unit) * unit }
 
 // projection is a linear layer with Xavier's initial weights.
 type projection struct {

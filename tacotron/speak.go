@@ -5,11 +5,11 @@ import (
 	"context"
 	"fmt"
 	"hash/fnv"
-	"math/bits"
 	"slices"
 
 	"github.com/syrinx-tts/syrinx/audio"
 	"github.com/syrinx-tts/syrinx/graph"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 	"github.com/syrinx-tts/syrinx/nn"
 )
 
@@ -89,15 +89,12 @@ func (s Sentence) randomKey(seed uint64) float32 {
 	return float32(h.Sum64() >> 32 % graph.KeyRange)
 }
 
-// powerOfTwo rounds n up to one, which keeps the compiled shapes few.
-func powerOfTwo(n int) int { return 1 << bits.Len(uint(n-1)) }
-
 // paddedLength rounds a length up to 32, 64, 96, 128, 192, 256, 384, ….
-func paddedLength(n int) int { return roundUp(n, max(32, powerOfTwo(n)/4)) }
+func paddedLength(n int) int { return ints.RoundUp(n, max(32, ints.PowerOfTwo(n)/4)) }
 
 // decode runs the encoder, then chunks of decoder steps until all takes have ended.
 func (v *Voice) decode(ctx context.Context, takes []*take, seed uint64) error {
-	rows, length := powerOfTwo(len(takes)), paddedLength(len(takes[len(takes)-1].IDs))
+	rows, length := ints.PowerOfTwo(len(takes)), paddedLength(len(takes[len(takes)-1].IDs))
 	sentences, keys := make([]Sentence, rows), zeros(rows)
 	for row := range rows {
 		sentences[row] = takes[min(row, len(takes)-1)].Sentence

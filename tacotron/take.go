@@ -1,6 +1,10 @@
 package tacotron
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/syrinx-tts/syrinx/internal/ints"
+)
 
 // How long, in seconds, decoding goes on if the stop output never fires.
 const (
@@ -27,7 +31,7 @@ type take struct {
 func (v *Voice) newTake(s Sentence) *take {
 	settings := v.net.settings
 	frames := int(v.framesPerSymbol*float64(len(s.IDs))) + settings.frames(leastTime)
-	return &take{Sentence: s, settings: settings, r: v.r, limit: min(settings.MaxDecoderSteps, stepsFor(frames, v.r))}
+	return &take{Sentence: s, settings: settings, r: v.r, limit: min(settings.MaxDecoderSteps, ints.CeilDiv(frames, v.r))}
 }
 
 func (t *take) going() bool { return !t.ended && t.steps < t.limit }

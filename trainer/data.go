@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/syrinx-tts/syrinx/graph"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 	"github.com/syrinx-tts/syrinx/nn"
 )
 
@@ -44,7 +45,7 @@ type Share struct {
 // NewShare deals a global batch out evenly, in rows enough for one of size.
 func NewShare(global []int, size, rank, workers int, seed uint64) Share {
 	rows := slices.Clone(global[len(global)*rank/workers : len(global)*(rank+1)/workers])
-	spare := ceilDiv(size, workers) - len(rows)
+	spare := ints.CeilDiv(size, workers) - len(rows)
 	return Share{Global: global, Rows: append(rows, slices.Repeat(global[:1], spare)...), seed: seed, own: len(rows)}
 }
 

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 	"sync"
+
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // prefetched is how many batches are loaded ahead of the one in training. They load at
@@ -100,7 +102,7 @@ func (r *run) load(global []int, size, step int, training bool) (pieces []piece,
 		most = r.maxRows * r.worker.Size()
 	}
 	if most > 0 && size > most {
-		size = ceilDiv(size, ceilDiv(size, most))
+		size = ints.CeilDiv(size, ints.CeilDiv(size, most))
 	}
 	for part := range slices.Chunk(global, size) {
 		share := NewShare(part, size, r.worker.Rank(), r.worker.Size(), r.config.Seed)
@@ -121,8 +123,6 @@ func items(pieces []piece) (global []int) {
 	}
 	return global
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
 // widest returns the size of the largest batch. Giving all batches its rows
 // saves compiling a graph for a short last one.

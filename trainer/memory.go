@@ -8,6 +8,7 @@ import (
 
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/device"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 	"github.com/syrinx-tts/syrinx/internal/launch"
 )
 
@@ -37,10 +38,10 @@ func (r *run) planMemory() error {
 		}
 		switch {
 		case votes[0] > 0:
-			rows = ceilDiv(rows, 2)
+			rows = ints.CeilDiv(rows, 2)
 			r.maxRows = rows
 		case votes[1] > 0:
-			evalRows = ceilDiv(evalRows, 2)
+			evalRows = ints.CeilDiv(evalRows, 2)
 			r.maxEvalRows = evalRows
 		default:
 			r.describeMemory(bytes)
@@ -57,7 +58,7 @@ func (r *run) rowsOf(batches [][]int) int {
 	if len(batches) == 0 {
 		return 1
 	}
-	return ceilDiv(widest(batches), r.worker.Size())
+	return ints.CeilDiv(widest(batches), r.worker.Size())
 }
 
 // planTraining returns the working memory of the largest step. Stages that are

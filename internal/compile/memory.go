@@ -3,6 +3,8 @@ package compile
 import (
 	"cmp"
 	"slices"
+
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // Alignment divides every offset in the arena, in bytes.
@@ -84,7 +86,7 @@ func (l *Layout) place(lives []*lifetime, bytes func(*Buffer) int) {
 	var taken []block // by start
 	slices.SortStableFunc(lives, func(a, b *lifetime) int { return cmp.Compare(bytes(b.buffer), bytes(a.buffer)) })
 	for _, life := range lives {
-		size := (bytes(life.buffer) + Alignment - 1) / Alignment * Alignment
+		size := ints.RoundUp(bytes(life.buffer), Alignment)
 		start, waste, free := -1, 0, 0
 		for _, b := range taken {
 			if b.last < life.first || b.first > life.last {

@@ -6,6 +6,7 @@ import (
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 var kernelOps = [...]kernel.Op{
@@ -42,7 +43,7 @@ func (a *assembler) temporary(byRow, byCol bool) (v value) {
 		v.stream, a.free = a.free[n], a.free[:n]
 	} else {
 		v.stream, a.streams = len(a.streams), append(a.streams, stream{place: place{scratchBuffer, a.temporaries, 0}})
-		a.temporaries += roundUp(a.rows.size*max(a.cols.size, lineFloats), lineFloats)
+		a.temporaries += ints.RoundUp(a.rows.size*max(a.cols.size, lineFloats), lineFloats)
 	}
 	if byCol {
 		v.col = 1

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 	"github.com/syrinx-tts/syrinx/internal/profile"
 )
 
@@ -60,13 +61,13 @@ func (b *builder) place(v compile.View) place {
 }
 
 func (b *builder) needScratch(floats int) {
-	b.needs.scratch = max(b.needs.scratch, roundUp(floats, lineFloats))
+	b.needs.scratch = max(b.needs.scratch, ints.RoundUp(floats, lineFloats))
 }
 
 // stage takes shared memory that lasts until the end of the current step, loop or chain.
 func (b *builder) stage(floats int) place {
 	at := place{buffer: stagingBuffer, offset: b.staged}
-	b.staged += roundUp(floats, lineFloats)
+	b.staged += ints.RoundUp(floats, lineFloats)
 	b.needs.staging = max(b.needs.staging, b.staged)
 	return at
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // tileRows is the height of a chain's tiles.
@@ -46,7 +47,7 @@ type local struct{ buffer, width, offset int }
 
 func (b *builder) chain(c *chain) {
 	tiles := c.items * c.tiles().count()
-	job := &chainJob{domain: c.domain, feeds: b.feeds(c), parts: evenBlocks(tiles, ceilDiv(tiles, minParts), 1)}
+	job := &chainJob{domain: c.domain, feeds: b.feeds(c), parts: evenBlocks(tiles, ints.CeilDiv(tiles, minParts), 1)}
 	var totals []*compile.Reduce
 	otherScratch := b.needs.scratch
 	b.needs.scratch = 0 // the locals go after what the links alone need

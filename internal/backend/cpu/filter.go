@@ -1,6 +1,9 @@
 package cpu
 
-import "github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
+import (
+	"github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
+	"github.com/syrinx-tts/syrinx/internal/ints"
+)
 
 // Sizes that keep a task's working set in a core's second-level cache.
 const (
@@ -41,7 +44,7 @@ func (b *builder) newFilter(c correlation) *filter {
 
 	// A group's few channels are strewn over many cache lines; side by side they stay in cache.
 	if _, extent := c.reach(); c.taps > 1 && extent <= maxHalo && (c.groups > 1 || c.depth < lineFloats) {
-		f.window = roundUp(f.spans.items.size*c.windowRows(max(f.spans.rows.size, tileRows))*c.depth, lineFloats)
+		f.window = ints.RoundUp(f.spans.items.size*c.windowRows(max(f.spans.rows.size, tileRows))*c.depth, lineFloats)
 	}
 	f.scratch = f.window
 	b.needScratch(f.scratch + f.panelSize())
@@ -58,7 +61,7 @@ func (f *filter) share(threads int) {
 	const tallestTile = 12
 	if f.packedSize() <= smallWeights {
 		f.spans = f.cutRows(clamp(rows/wanted, 4*tallestTile, shortSpan), tallestTile)
-		f.units = evenBlocks(units, ceilDiv(units, ceilDiv(wanted, f.spans.count())), 1)
+		f.units = evenBlocks(units, ints.CeilDiv(units, ints.CeilDiv(wanted, f.spans.count())), 1)
 		return
 	}
 	f.spans = f.cutRows(clamp(rows*units/wanted, shortSpan, longSpan), tallestTile)
@@ -72,8 +75,8 @@ func (f *filter) cut(p phase) []cut {
 	var cuts []cut
 	for t := range p.rows {
 		start := t*f.step + p.shift
-		lo := clamp(ceilDiv(-start, f.dilation), 0, p.taps)
-		hi := clamp(ceilDiv(f.length-start, f.dilation), lo, p.taps)
+		lo := clamp(ints.CeilDiv(-start, f.dilation), 0, p.taps)
+		hi := clamp(ints.CeilDiv(f.length-start, f.dilation), lo, p.taps)
 		if n := len(cuts) - 1; n >= 0 && cuts[n].lo == lo && cuts[n].hi == hi {
 			cuts[n].end++
 		} else {

@@ -1,6 +1,9 @@
 package cpu
 
-import "github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
+import (
+	"github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
+	"github.com/syrinx-tts/syrinx/internal/ints"
+)
 
 const (
 	gradientRows  = 256      // rows summed in one pass
@@ -57,12 +60,12 @@ func (b *builder) newWeightGradient(c correlation) *weightGradient {
 	g.bands = evenBlocks(g.panels.count(), width/g.panels.size, 1)
 	g.depths = evenBlocks(c.depth, gradientBlock/(slots*g.bands.size*g.panels.size), depthUnit)
 	g.depths.size = min(g.depths.size, c.depth)
-	g.panelSize = roundUp(g.depths.size*slots*g.panels.size, lineFloats)
+	g.panelSize = ints.RoundUp(g.depths.size*slots*g.panels.size, lineFloats)
 	g.bundles = evenBlocks(g.blockCount(), min(gradientDepth/c.depth, gradientBlock/g.blockSize()), 1)
 
 	bundles := g.bundles.count()
 	parts := min(minParts/bundles, c.multiplies()/(bundles*minTaskWork))
-	g.parts = evenBlocks(g.spans.count(), ceilDiv(g.spans.count(), max(parts, 1)), 1)
+	g.parts = evenBlocks(g.spans.count(), ints.CeilDiv(g.spans.count(), max(parts, 1)), 1)
 	b.needScratch(g.bundles.size*g.blockSize() + g.method.spareSize(g))
 	return g
 }

@@ -1,6 +1,9 @@
 package cpu
 
-import "github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
+import (
+	"github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
+	"github.com/syrinx-tts/syrinx/internal/ints"
+)
 
 // directGradient sums panels laid out as [depth][tap][stride]. The kernel walks down the rows of
 // both operands, so it copies those that are far apart.
@@ -8,7 +11,7 @@ type directGradient struct{ *correlation }
 
 // outputSize is the scratch for the copy of the output, which that of the input follows.
 func (d directGradient) outputSize(g *weightGradient) int {
-	return roundUp(g.spans.items.size*max(g.spans.rows.size, tileRows)*g.panels.size, lineFloats)
+	return ints.RoundUp(g.spans.items.size*max(g.spans.rows.size, tileRows)*g.panels.size, lineFloats)
 }
 
 func (d directGradient) spareSize(g *weightGradient) int {

@@ -1,6 +1,9 @@
 package cpu
 
-import "github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
+import (
+	"github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
+	"github.com/syrinx-tts/syrinx/internal/ints"
+)
 
 // narrowFilter computes the output of a correlation whose groups have too few output channels to
 // fill a vector. It turns a tile channels-first, so that vectors run along time and the weights,
@@ -22,13 +25,13 @@ func (b *builder) newNarrowFilter(c correlation) *narrowFilter {
 		together = together && adjacent(addend, c.cols)
 	}
 	if together {
-		f.bundles = evenBlocks(c.groups, ceilDiv(lineFloats, min(c.depth, c.cols)), 1)
+		f.bundles = evenBlocks(c.groups, ints.CeilDiv(lineFloats, min(c.depth, c.cols)), 1)
 	}
 	channels := f.bundles.size * f.depths.size * c.step
 	f.times = evenBlocks(c.rows(), clamp(turnedFloats/channels, 64, 1024), 64)
 
 	rows := max(f.times.size, tileRows)
-	f.inRow, f.outRow = oddLines(ceilDiv(c.windowRows(rows), c.step)), oddLines(rows)
+	f.inRow, f.outRow = oddLines(ints.CeilDiv(c.windowRows(rows), c.step)), oddLines(rows)
 	b.needScratch(channels*f.inRow + (len(c.phases)+1)*f.bundles.size*c.cols*f.outRow)
 	return f
 }
@@ -96,10 +99,10 @@ func (f *narrowFilter) turn(w *worker, dst kernel.Addr, s span, group, channel, 
 	in := f.in.of(w, group, s.item)
 	for residue := range f.step {
 		start := s.first*f.step + shift + residue
-		first := ceilDiv(start+1, f.step) - 1
+		first := ints.CeilDiv(start+1, f.step) - 1
 		src := matrix{in.from(start - first*f.step).fromCol(channel).addr, f.step * in.row, in.col}
 		w.copyPadded(matrix{dst.Plus(residue * f.inRow), 1, f.step * f.inRow}, src, first,
-			ceilDiv(f.length-start+first*f.step, f.step), ceilDiv(f.windowRows(s.rows)-residue, f.step), channels)
+			ints.CeilDiv(f.length-start+first*f.step, f.step), ints.CeilDiv(f.windowRows(s.rows)-residue, f.step), channels)
 	}
 }
 
@@ -108,7 +111,7 @@ func (f *narrowFilter) accumulate(w *worker, sums, turned, weights kernel.Addr, 
 	shift, _ := f.reach()
 	k, width := &w.product, w.kernels.PanelWidth()
 	for tap := range min(f.step, p.taps) {
-		k.Outer, k.OuterA, k.OuterB = ceilDiv(p.taps-tap, f.step), f.step*f.tapStep*f.weights.tap, f.dilation
+		k.Outer, k.OuterA, k.OuterB = ints.CeilDiv(p.taps-tap, f.step), f.step*f.tapStep*f.weights.tap, f.dilation
 		k.Inner, k.InnerA, k.InnerB = depth, f.weights.depth, f.step*f.inRow
 		longerInside(k)
 		row := p.shift - shift + tap*f.dilation

@@ -8,6 +8,7 @@ import (
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // minTaskOperations is the operations on single elements that are worth handing to another thread.
@@ -72,7 +73,7 @@ func (b *builder) newAssembler(views []compile.View, operations int, folded func
 }
 
 func (f *formula) tilesPerTask() int {
-	return ceilDiv(minTaskOperations, (len(f.code)+1)*f.rows.size*max(f.cols.size, lineFloats))
+	return ints.CeilDiv(minTaskOperations, (len(f.code)+1)*f.rows.size*max(f.cols.size, lineFloats))
 }
 
 func (m *mapping) tasks() int { return m.shares.count() }
@@ -133,7 +134,7 @@ func (b *builder) newReduction(r *compile.Reduce, in []compile.View, out compile
 	if job.parts = (blocks{length, length}); split {
 		job.parts = evenBlocks(length, clamp(a.count()/minParts, min(4*a.tilesPerTask(), maxFoldedTiles), maxFoldedTiles), 1)
 	}
-	job.shares = evenBlocks(outputs, max(ceilDiv(a.tilesPerTask(), job.parts.size), outputs/(16*b.threads)), 1)
+	job.shares = evenBlocks(outputs, max(ints.CeilDiv(a.tilesPerTask(), job.parts.size), outputs/(16*b.threads)), 1)
 	job.formula = a.finish()
 	return job
 }

@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // job is work that falls into independent tasks. No result depends on which worker runs which.
@@ -63,7 +65,7 @@ func (p *pool) run(j job) {
 	p.job = j
 	p.pending.Store(int64(n))
 	for i := range p.shares {
-		p.shares[i].bounds.Store(uint64(ceilDiv(i*n, count))<<32 | uint64(ceilDiv((i+1)*n, count)))
+		p.shares[i].bounds.Store(uint64(ints.CeilDiv(i*n, count))<<32 | uint64(ints.CeilDiv((i+1)*n, count)))
 	}
 	p.started.Add(1)
 	for i := 1; i < min(n, count); i++ {

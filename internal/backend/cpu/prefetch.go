@@ -1,6 +1,9 @@
 package cpu
 
-import "github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
+import (
+	"github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
+	"github.com/syrinx-tts/syrinx/internal/ints"
+)
 
 // stretch is memory that a worker will soon need. Products leave the memory bus idle, so they
 // fetch it into the cache as they go, a line at each step of their sums.
@@ -55,10 +58,10 @@ func (l *wishList) take(k *kernel.Product, tiles int) int {
 	case s.rows == steps: // or column of lines
 		k.AheadStep, k.AheadTile = s.stride, lineFloats
 	default: // or row
-		k.AheadStep, k.AheadTile = min(lineFloats, ceilDiv(s.floats, steps)), s.stride
+		k.AheadStep, k.AheadTile = min(lineFloats, ints.CeilDiv(s.floats, steps)), s.stride
 	}
 	if s.rows == 1 || s.rows == steps {
-		tiles = min(tiles, ceilDiv(s.floats, k.AheadTile))
+		tiles = min(tiles, ints.CeilDiv(s.floats, k.AheadTile))
 		s.floats -= tiles * k.AheadTile
 	} else {
 		tiles = min(tiles, s.rows)
@@ -77,7 +80,7 @@ func (w *worker) multiply(rows, cols int) {
 		n := rows
 		if w.wishes.next == w.wishes.end {
 			k.Ahead, k.AheadStep, k.AheadTile = k.B, 0, 0
-		} else if piece := height * w.wishes.take(k, ceilDiv(rows, height)); piece+2*height <= rows {
+		} else if piece := height * w.wishes.take(k, ints.CeilDiv(rows, height)); piece+2*height <= rows {
 			n = piece
 		}
 		w.kernels.Multiply(k, n, cols)

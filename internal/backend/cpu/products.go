@@ -4,6 +4,7 @@ import (
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // limitAddends returns at most n addends for a product, after adding a job that sums any more into
@@ -103,13 +104,13 @@ func (b *builder) convCorrelation(s *compile.Conv) correlation {
 // transposed returns the adjoint of a one-phase correlation. Each row of what was the input is
 // reached by every so many taps only, so the rows fall into as many phases as the step was long.
 func (c correlation) transposed() correlation {
-	was, common := c, gcd(c.step, c.dilation)
+	was, common := c, ints.GCD(c.step, c.dilation)
 	c.in, c.out, c.length = was.out, was.in, was.rows()
 	c.depth, c.cols, c.weights.depth, c.weights.col = was.cols, was.depth, was.weights.col, was.weights.depth
 	c.step, c.spacing, c.dilation, c.tapStep = 1, was.step, was.dilation/common, -was.step/common
 	c.phases = nil
 	for first := range min(was.step, was.length) {
-		p := phase{first: first, rows: ceilDiv(was.length-first, was.step)}
+		p := phase{first: first, rows: ints.CeilDiv(was.length-first, was.step)}
 		for tap := range c.taps {
 			if row := first - was.phases[0].shift - tap*was.dilation; row%was.step == 0 {
 				p.tap, p.taps, p.shift = tap, p.taps+1, row/was.step
@@ -118,11 +119,4 @@ func (c correlation) transposed() correlation {
 		c.phases = append(c.phases, p)
 	}
 	return c
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }

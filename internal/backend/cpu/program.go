@@ -8,6 +8,7 @@ import (
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // program is a [graph.Program].
@@ -76,7 +77,7 @@ func (p *program) allocate(literals []uint32) (err error) {
 	size := len(literals) * lineFloats
 	for buffer, index := range p.buffers {
 		if byIndex[index-ownBuffers] = buffer; buffer.Size < minShared && !buffer.Kind.InArena() {
-			size += roundUp(buffer.Size, lineFloats)
+			size += ints.RoundUp(buffer.Size, lineFloats)
 		}
 	}
 	if err = p.device.adopt(byIndex); err != nil {
@@ -127,7 +128,7 @@ func (p *program) hold(index int, b *compile.Buffer, take func(floats int) kerne
 func carve(region *kernel.Region) func(floats int) kernel.Addr {
 	next := region.Addr()
 	return func(floats int) (piece kernel.Addr) {
-		piece, next = next, next.Plus(roundUp(floats, lineFloats))
+		piece, next = next, next.Plus(ints.RoundUp(floats, lineFloats))
 		return piece
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // home is where the device keeps a variable.
@@ -35,7 +36,7 @@ func (d *Device) house(variables []*graph.Variable) error {
 	}
 	size := 0
 	for _, v := range variables {
-		size += roundUp(len(v.Data), lineFloats)
+		size += ints.RoundUp(len(v.Data), lineFloats)
 	}
 	region, err := kernel.Allocate(size)
 	if err != nil {

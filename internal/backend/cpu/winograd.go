@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // winograd computes a correlation of step 1 with about half the multiplications.
@@ -33,12 +34,12 @@ func newWinograd(c *correlation, fixed bool) *winograd {
 	if c.taps > kernel.MaxTaps {
 		v.pieceTaps = kernel.Outputs
 	}
-	v.pieces, v.points = ceilDiv(c.taps, v.pieceTaps), kernel.Points(v.pieceTaps)
+	v.pieces, v.points = ints.CeilDiv(c.taps, v.pieceTaps), kernel.Points(v.pieceTaps)
 	weightCost := 12 // of transforming a weight, in quads
 	if fixed {
 		weightCost = 0
 	}
-	quads := c.items * ceilDiv(c.rows(), v.blockRows()) * c.dilation
+	quads := c.items * ints.CeilDiv(c.rows(), v.blockRows()) * c.dilation
 	if 4*(quads+weightCost)*v.slotCount() > 3*c.items*c.rows()*c.taps {
 		return nil
 	}
@@ -68,7 +69,7 @@ func (v *winograd) grid(s span) grid {
 	if s.residues == 0 {
 		s.residues = v.dilation
 	}
-	return grid{s, ceilDiv(s.rows, v.blockRows())}
+	return grid{s, ints.CeilDiv(s.rows, v.blockRows())}
 }
 
 func (g grid) quads() int { return g.blocks * g.items * g.residues }
@@ -80,7 +81,7 @@ func (v *winograd) withHalo(g grid) grid { return grid{g.span, g.blocks + v.piec
 func (v *winograd) largestGrid(s spans) grid {
 	g := v.grid(span{items: s.items.size, rows: s.rows.size, residues: s.residues.size})
 	if v.dilation <= maxResidues {
-		g.blocks = max(g.blocks, ceilDiv(ceilDiv(tileRows, v.blockRows()), g.items))
+		g.blocks = max(g.blocks, ints.CeilDiv(ints.CeilDiv(tileRows, v.blockRows()), g.items))
 	}
 	return g
 }

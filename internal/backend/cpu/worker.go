@@ -1,6 +1,9 @@
 package cpu
 
-import "github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
+import (
+	"github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
+	"github.com/syrinx-tts/syrinx/internal/ints"
+)
 
 // worker is the state of one thread. Kernel arguments live here so that calls allocate nothing.
 type worker struct {
@@ -131,29 +134,19 @@ const lineFloats = 16
 
 func clamp(x, lo, hi int) int { return max(lo, min(x, hi)) }
 
-// ceilDiv divides by a positive d, rounding up.
-func ceilDiv(n, d int) int {
-	if n <= 0 {
-		return n / d
-	}
-	return (n + d - 1) / d
-}
-
-func roundUp(n, multiple int) int { return ceilDiv(n, multiple) * multiple }
-
 // oddLines rounds up to an odd number of cache lines. Rows that far apart spread over the cache's sets.
-func oddLines(floats int) int { return (ceilDiv(floats, lineFloats) | 1) * lineFloats }
+func oddLines(floats int) int { return (ints.CeilDiv(floats, lineFloats) | 1) * lineFloats }
 
 // blocks cuts a range into equal parts, of which the last may be short.
 type blocks struct{ total, size int }
 
 // evenBlocks returns the fewest blocks of about limit at most, sized in multiples of unit.
 func evenBlocks(total, limit, unit int) blocks {
-	count := max(1, ceilDiv(total, max(limit, 1)))
-	return blocks{total, max(unit, roundUp(ceilDiv(total, count), unit))}
+	count := max(1, ints.CeilDiv(total, max(limit, 1)))
+	return blocks{total, max(unit, ints.RoundUp(ints.CeilDiv(total, count), unit))}
 }
 
-func (b blocks) count() int { return ceilDiv(b.total, b.size) }
+func (b blocks) count() int { return ints.CeilDiv(b.total, b.size) }
 
 // at returns the start and size of block i.
 func (b blocks) at(i int) (first, n int) { return i * b.size, min(b.size, b.total-i*b.size) }

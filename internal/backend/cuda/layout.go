@@ -9,6 +9,7 @@ import (
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/backend/cuda/nv"
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // spareRoom is what a layout sets out to take beyond the tightest, to keep apart the buffers of steps that could
@@ -52,7 +53,7 @@ func (p *program) arrange() (tight, roomy compile.Layout) {
 func (p *program) bytes(b *compile.Buffer) int { return b.Size * p.halves.ElementSize(b) }
 
 func padded(bytes int) int {
-	return (bytes + compile.Alignment - 1) / compile.Alignment * compile.Alignment
+	return ints.RoundUp(bytes, compile.Alignment)
 }
 
 // apart makes up addresses at which no buffers share memory.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // Convolution is a step that runs a convolution, or the gradient for its input, on tensor cores. Each block copies
@@ -51,11 +52,11 @@ func NewConvolution(original *compile.Conv) (*Convolution, *Packing) {
 	p := packedLayout{weights: w, Phases: 1, Threads: blockSize}
 	t.reads = operandOf(c.A, w.Groups, w.Taps, c.Stride, c.Dilation, c.Padding)
 	if c.Op == graph.OpConvInput {
-		taps := ceilDiv(w.Taps, c.Stride)
+		taps := ints.CeilDiv(w.Taps, c.Stride)
 		p.Transposed, p.Phases, t.shift = 1, c.Stride, c.Padding%c.Stride
 		t.reads = operandOf(c.A, w.Groups, taps, 1, c.Dilation, (taps-1)*c.Dilation-c.Padding/c.Stride)
 	}
-	p.Chunks, p.Units, p.Steps = t.reads.Chunks, t.reads.Units, ceilDiv(t.reads.Units, 2)
+	p.Chunks, p.Units, p.Steps = t.reads.Chunks, t.reads.Units, ints.CeilDiv(t.reads.Units, 2)
 	p.Tiles = p.Phases * c.Out.Shape[2] / w.Groups / chunkSize
 	p.Run = min(p.Tiles&-p.Tiles, 4)
 	p.Piece = min(p.Run, 2)
@@ -88,7 +89,7 @@ func (p *Packing) Same(other *Packing) bool {
 func (p *Packing) Launches(halves Halves) []*Launch {
 	l := &Launch{
 		Origin: p.Origin, In: []compile.View{p.Weight}, Out: []compile.View{p.Packed},
-		Blocks: ceilDiv(p.Packed.Buffer.Size, 4*p.layout.Piece*blockSize), Splits: 1, Threads: blockSize,
+		Blocks: ints.CeilDiv(p.Packed.Buffer.Size, 4*p.layout.Piece*blockSize), Splits: 1, Threads: blockSize,
 		Share: Share{compile.Copy(p.Origin, p.Weight, p.Weight), 1}, packing: p,
 	}
 	return []*Launch{l.define("pack", p.code("blockIdx.x", []string{"p0", "p1"}), halves)}
@@ -123,7 +124,7 @@ func (t *Convolution) tile(e epilogue) (best convTiling, ok bool) {
 	for _, b := range blocks(w.Groups, w.Tiles, w.Run*parts, e.roomForSums()) {
 		p := convTiling{
 			b, w.Groups, w.Tiles, w.Run, w.Piece, w.Steps, length, w.Phases, t.shift, parts,
-			ceilDiv(ceilDiv(length+t.shift, w.Phases), b.WarpsM*b.M*tileRows), min(aheadTiles/b.N, 4, w.Steps),
+			ints.CeilDiv(ints.CeilDiv(length+t.shift, w.Phases), b.WarpsM*b.M*tileRows), min(aheadTiles/b.N, 4, w.Steps),
 		}
 		x, weightBytes := t.window(b), b.WarpsG*b.WarpsN*b.N*2*chunkSize*chunkBytes
 		each := float64(w.Steps)*(b.stepCycles()+float64(weightBytes)/bytesPerCycle) + x.cycles()

@@ -6,6 +6,7 @@ import (
 
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // WeightGradient is a step that computes the gradient of a convolution's weight on tensor cores. Blocks share the rows
@@ -82,12 +83,12 @@ func (t *WeightGradient) tile(w weights, c graph.ConvSpec) (ok bool) {
 	all := blocks(w.Groups, ofY.Chunks, run, maxSums)
 	for _, rows := range []int{16, 32, 48, 64, 80, 128, 256} {
 		for _, b := range all {
-			p := gradientTiling{weights: w, block: b, Tiles: ofY.Chunks, UnitBlocks: ceilDiv(ofX.Units, 2*b.M*b.WarpsM)}
-			p.RowBlocks = ceilDiv(ofY.Length, rows)
+			p := gradientTiling{weights: w, block: b, Tiles: ofY.Chunks, UnitBlocks: ints.CeilDiv(ofX.Units, 2*b.M*b.WarpsM)}
+			p.RowBlocks = ints.CeilDiv(ofY.Length, rows)
 			p.Turns = p.RowBlocks * t.Y.Shape[0]
 			x, y := ofX.window(rows, b.WarpsG*ofX.Chunks), ofY.window(rows, b.WarpsG*b.WarpsN*b.N)
 			for _, waves := range []int{0, 1, 2, 4, 8} {
-				p.Splits = ceilDiv(p.Turns, ceilDiv(p.Turns, max(waves*processors/p.grid(), 1)))
+				p.Splits = ints.CeilDiv(p.Turns, ints.CeilDiv(p.Turns, max(waves*processors/p.grid(), 1)))
 				if cycles := p.cycles(x, y); cycles < least {
 					t.tiling, t.x, t.y, least, ok = p, x, y, cycles, true
 				}
@@ -104,7 +105,7 @@ func (p gradientTiling) cycles(x, y window) float64 {
 	}
 	turn := float64(y.Span/tileRows)*p.stepCycles() + x.cycles() + y.cycles() + cyclesPerTurn
 	sumBytes := p.Threads * p.M * p.N * 4 * 4
-	each := float64(ceilDiv(p.Turns, p.Splits))*turn + 2*float64(sumBytes)/bytesPerCycle
+	each := float64(ints.CeilDiv(p.Turns, p.Splits))*turn + 2*float64(sumBytes)/bytesPerCycle
 	return gridCycles(p.block, p.grid()*p.Splits, 2*(x.Size+y.Size)*chunkBytes, each) + float64(min(p.Splits-1, 1)*launchCycles)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // A convolution is an implicit matrix product for tensor cores. Its operand is cut into chunks of eight channels. A
@@ -100,7 +101,7 @@ type operand struct {
 func operandOf(v compile.View, groups, taps, stride, dilation, padding int) operand {
 	o := operand{Length: v.Shape[1], Channels: v.Shape[2], Stride: stride, Dilation: dilation, Padding: padding}
 	if o.Chunks = o.Channels / groups / chunkSize; o.Channels == 1 {
-		o.Chunks, o.ThinTaps, taps = 2*ceilDiv(taps, chunkSize), taps, 1
+		o.Chunks, o.ThinTaps, taps = 2*ints.CeilDiv(taps, chunkSize), taps, 1
 	}
 	o.Units = o.Chunks * taps
 	return o
@@ -165,7 +166,7 @@ func (b block) stepCycles() float64 {
 
 // cycles counts whole sectors of two chunks, and a chunk more for each position, as memory is slow to give short pieces.
 func (w window) cycles() float64 {
-	return float64(w.Strips*w.Span*(ceilDiv(w.Width, 2)*2+1)*chunkBytes) / bytesPerCycle
+	return float64(w.Strips*w.Span*(ints.CeilDiv(w.Width, 2)*2+1)*chunkBytes) / bytesPerCycle
 }
 
 // gridCycles estimates a launch. The fewer warps and blocks a processor holds, the less of their waiting it hides.
@@ -175,7 +176,7 @@ var gridCycles = func(b block, count, shared int, each float64) float64 {
 		return math.Inf(1)
 	}
 	const usableShared, cyclesPerBlock = 192 << 10, 200
-	turns := ceilDiv(count, processors)
+	turns := ints.CeilDiv(count, processors)
 	resident := min(turns, usableShared/shared, b.resident())
 	return float64(turns) * (each + cyclesPerBlock) * (1 + (0.5+4*warpSize/float64(b.Threads))/float64(resident))
 }

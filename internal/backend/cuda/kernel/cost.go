@@ -5,6 +5,7 @@ import (
 
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // A rough model of a large GPU, in clock cycles. It is the same for every GPU, so that the order of a sum is too.
@@ -34,8 +35,8 @@ type load struct{ alone, shared int }
 // estimate returns the load of so many blocks. Tests replace it, to reach the choices that it would not make.
 var estimate = func(c cost, blocks int) load {
 	return load{
-		alone:  ceilDiv(blocks, processors)*c.busy + ceilDiv(blocks, processors*residentBlocks)*c.waiting,
-		shared: ceilDiv(blocks*(max(c.busy, c.bytes/bytesPerCycle)+c.waiting/residentBlocks), processors),
+		alone:  ints.CeilDiv(blocks, processors)*c.busy + ints.CeilDiv(blocks, processors*residentBlocks)*c.waiting,
+		shared: ints.CeilDiv(blocks*(max(c.busy, c.bytes/bytesPerCycle)+c.waiting/residentBlocks), processors),
 	}
 }
 
@@ -77,7 +78,7 @@ func (p part) load() load { return estimate(p.cost(nil), p.blocks) }
 // fit tries tiles and shapes for blocks of so many threads, and returns the fastest.
 func (t *tiling) fit(threads int, byRows bool) (best part) {
 	for _, tiled := range append(t.tiles(), t.onTensorCores()...) {
-		for lanes := 1; lanes <= min(threads, powerOfTwo(tiled.turns())); lanes *= 2 {
+		for lanes := 1; lanes <= min(threads, ints.PowerOfTwo(tiled.turns())); lanes *= 2 {
 			for _, inner := range []bool{false, true} {
 				shaped := *tiled
 				shaped.keptLanes, shaped.foldLanes, shaped.foldInner = threads/lanes, lanes, inner
@@ -114,9 +115,9 @@ func (t *tiling) asPart(byRows bool) part {
 	if byRows {
 		p.blocks, passes, threads = tileCount(t.rows), t.passes(), t.keptThreads()
 	}
-	turns := ceilDiv(t.turns(), t.foldLanes*t.splits)
+	turns := ints.CeilDiv(t.turns(), t.foldLanes*t.splits)
 	pass := t.passCost(turns).plus(t.joinCost())
-	p.work, p.trips = cost{busy: passes * pass.busy, waiting: passes * pass.waiting}, passes*ceilDiv(turns, t.overlap())
+	p.work, p.trips = cost{busy: passes * pass.busy, waiting: passes * pass.waiting}, passes*ints.CeilDiv(turns, t.overlap())
 	for form := range t.views {
 		p.bytes = append(p.bytes, t.elementsOfBlock(form, threads)*t.halves.ElementSize(t.views[form].Buffer))
 	}
@@ -126,13 +127,13 @@ func (t *tiling) asPart(byRows bool) part {
 // passCost counts the instructions of one pass, and the cache lines that they touch, one of which takes a cycle.
 func (t *tiling) passCost(turns int) cost {
 	live := min(t.keptThreads(), t.keptLanes)
-	warps := ceilDiv(live*t.foldLanes, warpSize)
+	warps := ints.CeilDiv(live*t.foldLanes, warpSize)
 	if !t.foldInner {
-		warps = min(t.threads()/warpSize, ceilDiv(live, warpSize)*t.foldLanes)
+		warps = min(t.threads()/warpSize, ints.CeilDiv(live, warpSize)*t.foldLanes)
 	}
 	instructions, lines := turns*tileSize(t.axes())*formulaInstructions(t.nest.Terms), 0
 	if t.sides != nil {
-		instructions = turns * 8 * ceilDiv(tileSize(t.down()), 2) * tileSize(t.across()) * ceilDiv(tileSize(t.folded), 4)
+		instructions = turns * 8 * ints.CeilDiv(tileSize(t.down()), 2) * tileSize(t.across()) * ints.CeilDiv(tileSize(t.folded), 4)
 	}
 	for form, v := range t.views {
 		elements, vectors := t.accesses(form)
@@ -225,7 +226,7 @@ func (t *tiling) elementsOfBlock(form, threads int) int {
 			if length := min(tiles, a.tiles()) * a.unroll; a.strides[form] != 0 {
 				elements, extent = elements*length, extent+(length-1)*abs(a.strides[form])
 			}
-			tiles = ceilDiv(tiles, a.tiles())
+			tiles = ints.CeilDiv(tiles, a.tiles())
 		}
 	}
 	if t.sides == nil {
@@ -233,9 +234,9 @@ func (t *tiling) elementsOfBlock(form, threads int) int {
 	} else {
 		warps := threads / warpSize
 		cover(t.across(), warps*groups)
-		warps = ceilDiv(warps, warpsAlong(t.across()))
+		warps = ints.CeilDiv(warps, warpsAlong(t.across()))
 		cover(t.down(), warps*groups)
-		cover(t.kept[:t.sides.down], ceilDiv(warps, warpsAlong(t.down())))
+		cover(t.kept[:t.sides.down], ints.CeilDiv(warps, warpsAlong(t.down())))
 	}
 	if cover(t.folded, tileCount(t.folded)); form < len(t.nest.In) {
 		elements /= t.splits

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // In both kernels a thread computes one element of the output.
@@ -31,7 +32,7 @@ func Gather(g *compile.Gather, halves Halves) *Launch {
 	}
 	l := &Launch{
 		Origin: g.Origin, In: []compile.View{g.In, g.IDs}, Out: []compile.View{g.Out},
-		Blocks: ceilDiv(size, blockSize), Splits: 1, Threads: blockSize, Share: Share{g, 1},
+		Blocks: ints.CeilDiv(size, blockSize), Splits: 1, Threads: blockSize, Share: Share{g, 1},
 	}
 	return l.define(kind, fmt.Sprintf(gatherStart, blockSize, size, width)+fmt.Sprintf(body, width, g.In.Shape[0]), halves)
 }

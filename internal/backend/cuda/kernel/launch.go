@@ -119,5 +119,3 @@ func Module(launches []*Launch) string {
 	}
 	return source.String()
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // Merged is what a merged kernel computes. As a step it is the first of its parts.
@@ -142,7 +143,7 @@ func (c *chain) locals() (placed map[*compile.Buffer]local, bytes int) {
 			continue
 		}
 		low := f.low &^ 7 // which keeps vectors aligned
-		size := ceilDiv((f.high+1-low)*c.tasks[0].whole.halves.ElementSize(b), vectorBytes) * vectorBytes
+		size := ints.CeilDiv((f.high+1-low)*c.tasks[0].whole.halves.ElementSize(b), vectorBytes) * vectorBytes
 		if bytes+size <= DefaultShared {
 			placed[b], bytes = local{bytes, low}, bytes+size
 		}

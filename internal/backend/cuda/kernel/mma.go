@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // The lanes of a warp as tensor cores see them.
@@ -27,7 +29,7 @@ func (t *tiling) down() []*axis   { return t.kept[t.sides.down:t.sides.across] }
 func (t *tiling) across() []*axis { return t.kept[t.sides.across:] }
 
 // warpsAlong is the number of warps that cover one side of the result.
-func warpsAlong(side []*axis) int { return ceilDiv(tileCount(side), groups) }
+func warpsAlong(side []*axis) int { return ints.CeilDiv(tileCount(side), groups) }
 
 // onTensorCores returns the tilings, without lanes, that would run the nest on them.
 func (t *tiling) onTensorCores() (options []*tiling) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // Nest is a step that evaluates a formula at every index of a Map's shape. Along an axis on which the output's stride
@@ -83,7 +84,7 @@ func FromConv(c *compile.Conv) []*Nest {
 	phases := min(c.Stride, x.Shape[1])
 	for phase := range phases {
 		first, spacing, count := phaseTaps(c.ConvSpec, phase, w.Shape[2])
-		shape[1], shape[4] = ceilDiv(x.Shape[1]-phase, c.Stride), max(count, 1)
+		shape[1], shape[4] = ints.CeilDiv(x.Shape[1]-phase, c.Stride), max(count, 1)
 		at, back := (phase+c.Padding-first*c.Dilation)/c.Stride, -spacing*c.Dilation/c.Stride
 		if count == 0 {
 			at = y.Shape[1] // all padding
@@ -122,7 +123,7 @@ func OverlapAdd(origin compile.Origin, signal, frames, window compile.View, hop 
 		if hops*width == 0 {
 			return
 		}
-		shape := graph.Shape{batch, hops, width, ceilDiv(size, hop)}
+		shape := graph.Shape{batch, hops, width, ints.CeilDiv(size, hop)}
 		n := SumOfProducts(origin,
 			restride(frames, first*size, shape, count*size, size, 1, hop-size),
 			restride(window, 0, shape, 0, 0, 1, hop),

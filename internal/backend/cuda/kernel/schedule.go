@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 const (
@@ -94,7 +95,7 @@ func newTasks(steps []compile.Step, halves Halves, uses map[*compile.Buffer]int)
 	periods := periodsOf(tasks)
 	for _, t := range tasks {
 		if t.whole != nil {
-			t.threads, t.uses, t.cuts = min(max(powerOfTwo(largest)/64, warpSize), maxThreads), uses, t.whole.cuts(periods)
+			t.threads, t.uses, t.cuts = min(max(ints.PowerOfTwo(largest)/64, warpSize), maxThreads), uses, t.whole.cuts(periods)
 		}
 	}
 	return tasks

@@ -2,11 +2,11 @@ package kernel
 
 import (
 	"cmp"
-	"math/bits"
 	"slices"
 
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 const (
@@ -162,14 +162,14 @@ func (t *tiling) unrollTaps(room int) int {
 func (t *tiling) assignLanes(form int) {
 	kept, folded := tileCount(t.kept), tileCount(t.folded)
 	t.foldLanes = 1
-	limit := blockSize / min(powerOfTwo(kept), 8) // 8 vectors fill a cache line
+	limit := blockSize / min(ints.PowerOfTwo(kept), 8) // 8 vectors fill a cache line
 	if n := len(t.folded); n > 0 && abs(t.folded[n-1].strides[form]) == 1 {
-		t.foldInner, t.foldLanes, limit = true, min(powerOfTwo(t.folded[n-1].tiles()+1)/2, warpSize), blockSize
+		t.foldInner, t.foldLanes, limit = true, min(ints.PowerOfTwo(t.folded[n-1].tiles()+1)/2, warpSize), blockSize
 	}
 	for kept*t.foldLanes < busyThreads && t.foldLanes < limit && 4*t.foldLanes <= folded {
 		t.foldLanes *= 2
 	}
-	t.keptLanes = max(min(blockSize/t.foldLanes, powerOfTwo(kept)), warpSize/t.foldLanes)
+	t.keptLanes = max(min(blockSize/t.foldLanes, ints.PowerOfTwo(kept)), warpSize/t.foldLanes)
 }
 
 // split shares each fold among blocks if there are too few threads, each with much to do.
@@ -198,7 +198,7 @@ func (t *tiling) divertToPartials() *Nest {
 func (t *tiling) axes() []*axis { return slices.Concat(t.rows, t.kept, t.folded) }
 
 // passes is the number of blocks that the kept tiles fill, or the times that a row's block must run to cover them.
-func (t *tiling) passes() int { return ceilDiv(t.keptThreads(), t.keptLanes) }
+func (t *tiling) passes() int { return ints.CeilDiv(t.keptThreads(), t.keptLanes) }
 
 // keptThreads is how many threads would cover the kept axes at once.
 func (t *tiling) keptThreads() int {
@@ -213,7 +213,7 @@ func (t *tiling) turns() int {
 	if t.sides == nil {
 		return tileCount(t.folded)
 	}
-	return ceilDiv(tileCount(t.folded), groupLanes)
+	return ints.CeilDiv(tileCount(t.folded), groupLanes)
 }
 
 // sums is how many values of each result a thread holds.
@@ -241,8 +241,5 @@ func tileSize(axes []*axis) int {
 	}
 	return n
 }
-
-// powerOfTwo returns the least power of two that is at least n.
-func powerOfTwo(n int) int { return 1 << bits.Len(uint(n-1)) }
 
 func abs(n int) int { return max(n, -n) }

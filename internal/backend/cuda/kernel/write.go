@@ -8,6 +8,7 @@ import (
 
 	"github.com/syrinx-tts/syrinx/graph"
 	"github.com/syrinx-tts/syrinx/internal/compile"
+	"github.com/syrinx-tts/syrinx/internal/ints"
 )
 
 // writer writes the code that one block of a tiling runs. In it, i0, i1, ... number the thread's tile along each axis;
@@ -186,7 +187,7 @@ func (w *writer) fold(split string, body func()) {
 	lanes := w.foldLanes * w.splits
 	rounds, rest := w.turns()/lanes, w.turns()%lanes
 	if w.sides != nil {
-		rounds, rest = ceilDiv(w.turns(), lanes), 0 // it multiplies zeros past the end
+		rounds, rest = ints.CeilDiv(w.turns(), lanes), 0 // it multiplies zeros past the end
 	}
 	w.line("count turn = (%s) * %d + lane;", split, w.foldLanes)
 	if rounds > 0 {
