@@ -30,9 +30,12 @@ type builder struct {
 	literals []uint32        // bits
 	staging  *compile.Buffer // stands for stagingBuffer in steps of our own making
 
+	recipes    map[*compile.Buffer]recipe
+	packedFrom map[*compile.Buffer]bool // what the packers read
+
 	jobs       []*entry // the list being built
-	once       []*entry // run before the first run: the plan's setup, then the packing of fixed weights
-	fixedReady bool     // the setup is built, so later jobs find Fixed buffers filled
+	packers    []*entry // of fixed weights, to run once after the plan's setup
+	fixedReady bool     // the jobs being built find Fixed buffers filled
 	staged     int      // floats of staging that the current step has taken
 	current    compile.Step
 
@@ -42,7 +45,10 @@ type builder struct {
 }
 
 func newBuilder(d *Device) *builder {
-	return &builder{Device: d, buffers: map[*compile.Buffer]int{}, uses: map[int]int{}, staging: &compile.Buffer{}}
+	return &builder{
+		Device: d, buffers: map[*compile.Buffer]int{}, uses: map[int]int{}, staging: &compile.Buffer{},
+		recipes: map[*compile.Buffer]recipe{}, packedFrom: map[*compile.Buffer]bool{},
+	}
 }
 
 func (b *builder) index(buffer *compile.Buffer) int {

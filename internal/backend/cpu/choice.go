@@ -40,7 +40,10 @@ func (b *builder) newProduct(c correlation, weights *compile.Buffer, chained boo
 			l.packing = halved
 		}
 		packed := compile.View{Buffer: &compile.Buffer{Kind: compile.Derived, Size: l.floats(size)}}
-		b.once = append(b.once, b.helper("pack", packAhead(f, l.packing, b.place(packed))))
+		b.recipes[packed.Buffer] = b.packingOf(f, &c, weights)
+		if packer := packAhead(f, l.packing, b.place(packed)); b.lacks(packed.Buffer) {
+			b.packers, b.packedFrom[weights] = append(b.packers, b.helper("pack", packer)), true
+		}
 		b.uses[c.weights.buffer]--
 	case invariant && inLoop:
 		b.beforeLoop = append(b.beforeLoop, b.helper("pack", packAhead(f, ahead, b.stage(size))))

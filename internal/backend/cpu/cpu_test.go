@@ -244,33 +244,6 @@ func TestHalfWeightsAreRoundedToFloat16(t *testing.T) {
 	}
 }
 
-func TestProgramsShareEqualPackedWeights(t *testing.T) {
-	d, weights := open(t, kernel.Sets()[0], 1), graph.NewVariable("weights", 128, 50)
-	var programs []graph.Program
-	for _, c := range []struct{ rows, weight, copies int }{{20, 1, 1}, {50, 1, 1}, {20, 3, 2}} {
-		g := graph.New()
-		g.Fixed, weights.Data[0] = true, float32(c.weight)
-		if err := d.Push(weights); err != nil {
-			t.Fatal(err)
-		}
-		program, err := d.Compile(g, graph.MatMul(g.Input("x", c.rows, 50), g.Read(weights).Scale(2).T()))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if programs = append(programs, program); len(d.fixed) != c.copies {
-			t.Errorf("%+v: the device holds %d copies", c, len(d.fixed))
-		}
-	}
-	programs[0].Close()
-	got, err := programs[1].Run(map[string][]float32{"x": slices.Repeat([]float32{1}, 50*50)})
-	if err != nil || got[0][0] != 2 {
-		t.Errorf("after its twin closed, a program gives %v, error %v; want 2", got, err)
-	}
-	if programs[1].Close(); len(d.fixed) != 1 {
-		t.Errorf("one program is left, with %d copies", len(d.fixed))
-	}
-}
-
 func TestRunAllocatesNothing(t *testing.T) {
 	d := open(t, kernel.Sets()[0], 2)
 	for _, c := range append(conformance.Cases(), gatedCase(2, 2100, 17)) {

@@ -46,7 +46,8 @@ type Device struct {
 	borrows     func(*graph.Variable) bool
 
 	variables map[*graph.Variable]home
-	fixed     map[uint64]*fixedMemory // by hash
+	fixed     map[recipe]*fixedMemory
+	versions  map[*graph.Variable]int // how often each may have changed
 	storage   []*kernel.Region        // of the variables
 	programs  map[*program]bool
 	arena     *kernel.Region // the buffers of one run, then the workers' scratch
@@ -61,7 +62,8 @@ func New(options Options) *Device { return newDevice(options, kernel.Sets()[0]) 
 func newDevice(options Options, kernels *kernel.Set) *Device {
 	d := &Device{
 		kernels: kernels, threads: options.Threads, group: options.Group, halfWeights: options.HalfWeights, borrows: options.Borrow,
-		variables: map[*graph.Variable]home{}, fixed: map[uint64]*fixedMemory{}, programs: map[*program]bool{},
+		variables: map[*graph.Variable]home{}, versions: map[*graph.Variable]int{},
+		fixed: map[recipe]*fixedMemory{}, programs: map[*program]bool{},
 	}
 	if d.threads <= 0 {
 		d.threads = runtime.GOMAXPROCS(0)

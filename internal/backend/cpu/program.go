@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"maps"
 	"math"
 	"runtime"
 	"slices"
@@ -24,7 +25,7 @@ type program struct {
 	fixed     map[int]*fixedMemory    // the large ones
 	bases     []kernel.Addr           // of the buffers outside the arena
 	placed    []placement             // of those inside it
-	variables map[int]*graph.Variable // by buffer; a pull may move them, so each run looks them up
+	variables map[int]*compile.Buffer // by buffer; a pull may move them, so each run looks them up
 	results   [][]float32             // copies, so that no caller holds memory that can be unmapped
 }
 
@@ -45,13 +46,21 @@ func (d *Device) Compile(g *graph.Graph, outputs ...graph.Value) (graph.Program,
 
 // load turns a plan into a program, and runs its setup.
 func (d *Device) load(plan *compile.Plan) (_ graph.Program, err error) {
+	if err := d.adopt(compile.Buffers(slices.Concat(plan.Setup, plan.Steps))); err != nil {
+		return nil, err
+	}
 	b := newBuilder(d)
-	b.once = b.build(plan.Setup)
+	for _, step := range plan.Setup {
+		b.note(step)
+	}
 	b.fixedReady = true
-	clear(b.uses)
+	jobs := b.build(plan.Steps)
+	uses := maps.Clone(b.uses)
+	b.fixedReady = false
+	setup := append(b.build(b.needed(plan.Setup)), b.packers...)
 	p := &program{
-		device: d, plan: plan, jobs: b.build(plan.Steps), buffers: b.buffers,
-		fixed: map[int]*fixedMemory{}, variables: map[int]*graph.Variable{},
+		device: d, plan: plan, jobs: jobs, buffers: b.buffers,
+		fixed: map[int]*fixedMemory{}, variables: map[int]*compile.Buffer{},
 	}
 	for _, buffer := range slices.Concat(plan.Inputs, plan.Outputs) {
 		b.index(buffer)
@@ -60,28 +69,26 @@ func (d *Device) load(plan *compile.Plan) (_ graph.Program, err error) {
 	p.layout = compile.Arrange(plan, func(b *compile.Buffer) int { return b.Size * kernel.FloatSize })
 
 	d.programs[p] = true
-	if err = p.allocate(b.literals); err == nil {
-		err = p.run(b.once, nil)
+	if err = p.allocate(b); err == nil {
+		err = p.run(setup, nil)
 	}
 	if err != nil {
 		p.free()
 		return nil, err
 	}
-	p.settle(b.uses)
+	p.settle(uses)
 	return p, nil
 }
 
 // allocate gives every buffer its place, and fills those whose values are known.
-func (p *program) allocate(literals []uint32) (err error) {
+func (p *program) allocate(b *builder) (err error) {
+	literals := b.literals
 	byIndex := make([]*compile.Buffer, len(p.buffers))
 	size := len(literals) * lineFloats
 	for buffer, index := range p.buffers {
 		if byIndex[index-ownBuffers] = buffer; buffer.Size < minShared && !buffer.Kind.InArena() {
 			size += ints.RoundUp(buffer.Size, lineFloats)
 		}
-	}
-	if err = p.device.adopt(byIndex); err != nil {
-		return err
 	}
 	if p.own, err = kernel.Allocate(size); err != nil {
 		return err
@@ -96,9 +103,9 @@ func (p *program) allocate(literals []uint32) (err error) {
 		if offset, ok := p.layout.Offsets[buffer]; ok {
 			p.placed = append(p.placed, placement{ownBuffers + i, offset / kernel.FloatSize})
 		} else if buffer.Kind == compile.Variable {
-			p.variables[ownBuffers+i] = buffer.Variable
+			p.variables[ownBuffers+i] = buffer
 		} else if !buffer.Kind.InArena() {
-			if err := p.hold(ownBuffers+i, buffer, take); err != nil {
+			if err := p.hold(ownBuffers+i, buffer, b.recipeOf(buffer), take); err != nil {
 				return err
 			}
 		}
@@ -110,15 +117,15 @@ func (p *program) allocate(literals []uint32) (err error) {
 }
 
 // hold gives a constant or derived buffer its memory, from take if it is small.
-func (p *program) hold(index int, b *compile.Buffer, take func(floats int) kernel.Addr) error {
+func (p *program) hold(index int, b *compile.Buffer, r recipe, take func(floats int) kernel.Addr) error {
 	if b.Size < minShared {
 		p.bases[index] = take(b.Size)
 	} else {
-		region, err := kernel.Allocate(b.Size)
+		m, err := p.device.memoryFor(r, b.Size)
 		if err != nil {
 			return err
 		}
-		p.fixed[index], p.bases[index] = &fixedMemory{Region: region, users: 1}, region.Addr()
+		p.fixed[index], p.bases[index] = m, m.Addr()
 	}
 	copy(p.bases[index].Floats(b.Size), b.Data)
 	return nil
@@ -140,6 +147,11 @@ func (p *program) Run(inputs map[string][]float32) ([][]float32, error) {
 	}
 	if err := p.plan.CheckInputs(inputs); err != nil {
 		return nil, err
+	}
+	for _, b := range p.variables {
+		if !b.Fixed {
+			p.device.versions[b.Variable]++
+		}
 	}
 	if err := p.run(p.jobs, inputs); err != nil {
 		return nil, err
@@ -184,8 +196,8 @@ func (p *program) bind() (err error) {
 	for _, at := range p.placed {
 		p.bases[at.buffer] = buffers.Plus(at.offset)
 	}
-	for buffer, v := range p.variables {
-		p.bases[buffer] = d.variables[v].Addr
+	for index, b := range p.variables {
+		p.bases[index] = d.variables[b.Variable].Addr
 	}
 	p.bases[stagingBuffer] = take(p.needs.staging)
 	for _, w := range d.pool.workers {

@@ -52,6 +52,9 @@ func (d *Device) house(variables []*graph.Variable) error {
 
 // Push copies the variables' Data to the device. One that no graph has used yet is taken later.
 func (d *Device) Push(variables ...*graph.Variable) error {
+	for _, v := range variables {
+		d.versions[v]++
+	}
 	return d.transfer(variables, func(host, device []float32) bulkCopy { return bulkCopy{device, host} })
 }
 
