@@ -65,8 +65,15 @@ plan     list what a GPU would launch to train and synthesise; needs g++, but no
 	flag.StringVar(&b.words, "words", strings.Join(debugWords, " "), "values of "+debugVariable+", separated by spaces")
 	flag.Float64Var(&b.link.gigabytes, "bandwidth", 300, "for a projection: GB/s that each GPU can send")
 	flag.DurationVar(&b.link.latency, "latency", 30*time.Microsecond, "for a projection: the time of an empty exchange")
+	folder := flag.String("speak", "", "for bench's own use: time synthesis with the model in this folder")
 	flag.Parse()
-	if err := b.run(*job, flag.Args()); err != nil {
+	var err error
+	if *folder != "" {
+		err = b.speak(*folder, flag.Arg(0))
+	} else {
+		err = b.run(*job, flag.Args())
+	}
+	if err != nil {
 		log.Fatal("bench: ", err)
 	}
 }
@@ -164,29 +171,38 @@ func (b *bench) compare(w workload) error {
 		modes = append(modes, "tuned")
 	}
 	for _, mode := range modes {
-		err = errors.Join(err, b.report(w, "train", mode, ours))
+		theirs, failure := b.baseline(w, "train", mode)
+		report(w, "train", mode, theirs, ours)
+		err = errors.Join(err, failure)
 	}
 	if w.r > 1 {
 		return err
 	}
-	synthesise := b.vocode
-	if b.gpu {
-		synthesise = b.synthesise
+	return errors.Join(err, b.compareSynthesis(w))
+}
+
+// compareSynthesis on a CPU also times the whole command. On a GPU that takes far longer to start than to speak.
+func (b *bench) compareSynthesis(w workload) error {
+	warm, err := b.synthesise(w)
+	if err != nil {
+		return err
 	}
-	ours, failure := synthesise(w)
+	theirs, err := b.baseline(w, "infer", "eager")
+	if report(w, "infer", "eager", theirs, warm); b.gpu {
+		return err
+	}
+	whole, failure := b.vocode(w)
 	if failure == nil {
-		failure = b.report(w, "infer", "eager", ours)
+		report(w, "all of tts vocode", "eager", theirs, whole)
 	}
 	return errors.Join(err, failure)
 }
 
-func (b *bench) report(w workload, job, mode string, ours result) error {
-	theirs, err := b.baseline(w, job, mode)
-	if err != nil {
+func report(w workload, job, mode string, theirs, ours result) {
+	if theirs.Milliseconds == 0 {
 		fmt.Printf("| %s | %s | %s | failed | %.1f | | | %d |\n", w.name, job, mode, ours.Milliseconds, ours.PeakMiB)
-		return err
+		return
 	}
 	fmt.Printf("| %s | %s | %s | %.1f | %.1f | %.2fx | %d | %d |\n", w.name, job, mode,
 		theirs.Milliseconds, ours.Milliseconds, theirs.Milliseconds/ours.Milliseconds, theirs.PeakMiB, ours.PeakMiB)
-	return nil
 }

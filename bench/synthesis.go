@@ -3,46 +3,57 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/syrinx-tts/syrinx/graph"
-	"github.com/syrinx-tts/syrinx/internal/backend/cuda"
+	"github.com/syrinx-tts/syrinx/internal/device"
 	"github.com/syrinx-tts/syrinx/tacotron"
 	"github.com/syrinx-tts/syrinx/vocoder"
 )
 
-// synthesise times 800 frames on a GPU, in this process: a command would take far longer to start than to speak.
+// synthesise times 800 frames once warm, as the baseline does, in a process of its own for the sake of its memory.
 func (b *bench) synthesise(w workload) (r result, err error) {
-	stop, err := watchGPU()
+	self, err := os.Executable()
 	if err != nil {
 		return r, err
 	}
-	device, err := cuda.New(cuda.Options{})
+	output, peak, err := b.execute(self, "-runs", fmt.Sprint(b.runs), "-speak", b.folder(w), w.name)
 	if err != nil {
-		stop()
 		return r, err
+	}
+	r.PeakMiB = peak
+	_, err = fmt.Sscan(string(output), &r.Milliseconds)
+	return r, err
+}
+
+// speak prints the median milliseconds that the model in a folder takes.
+func (b *bench) speak(folder, name string) error {
+	device, err := device.Open(device.Options{})
+	if err != nil {
+		return err
 	}
 	defer device.Close()
-	defer func() { r.PeakMiB = stop() }()
 	open := openVocoder
-	if w.samples == 0 {
+	if strings.HasPrefix(name, "tacotron2") {
 		open = openVoice
 	}
-	speak, err := open(device, b.folder(w))
+	speak, err := open(device, folder)
 	if err != nil {
-		return r, err
+		return err
 	}
 	var times []float64
 	for range warmUp + b.runs {
 		start := time.Now()
 		if err := speak(); err != nil {
-			return r, err
+			return err
 		}
 		times = append(times, time.Since(start).Seconds()*1000)
 	}
-	r.Milliseconds = median(times[warmUp:])
-	return r, nil
+	fmt.Println(median(times[warmUp:]))
+	return nil
 }
 
 func openVocoder(device graph.Device, path string) (speak func() error, err error) {
