@@ -33,7 +33,7 @@ func (b *builder) newFilter(c correlation) *filter {
 	rows := c.items * c.rows()
 	f := &filter{correlation: c, panelling: panelling{
 		sets: c.groups, slots: c.taps, packing: justInTime,
-		panels: evenBlocks(c.cols, b.kernels.PanelWidthFor(rows), b.kernels.Lanes),
+		panels: evenBlocks(c.cols, max(b.kernels.PanelWidthFor(rows), lineFloats), b.kernels.Lanes),
 		depths: evenBlocks(c.depth, sumBlock/c.taps, 1),
 	}}
 	const shortStride = 128

@@ -107,7 +107,7 @@ func (l *panelling) wishPanel(w *worker, c *correlation, unit, block int) {
 	}
 	w.wishes.reset()
 	switch p := l.panel(w, unit, block); {
-	case unit == l.units.total || c.items*c.rows() <= fewRows:
+	case unit == l.units.total || c.items*c.rows() <= w.kernels.TileHeight(l.panels.size):
 	case l.packing >= ahead:
 		w.wishes.add(stretch{addr: p.addr, rows: 1, floats: l.floats(p.depth * l.slots * p.stride)})
 	default:
