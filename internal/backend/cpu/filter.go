@@ -31,9 +31,10 @@ type cut struct{ first, end, lo, hi int }
 
 func (b *builder) newFilter(c correlation) *filter {
 	rows := c.items * c.rows()
+	width := clamp(lineFloats, b.kernels.PanelWidthFor(rows), b.kernels.PanelWidth()) // whole cache lines stream best
 	f := &filter{correlation: c, panelling: panelling{
 		sets: c.groups, slots: c.taps, packing: justInTime,
-		panels: evenBlocks(c.cols, max(b.kernels.PanelWidthFor(rows), lineFloats), b.kernels.Lanes),
+		panels: evenBlocks(c.cols, width, b.kernels.Lanes),
 		depths: evenBlocks(c.depth, sumBlock/c.taps, 1),
 	}}
 	const shortStride = 128
