@@ -124,3 +124,22 @@ func TestReshapedViewsNameTheSameElements(t *testing.T) {
 		t.Errorf("only %d views could be reshaped", reshaped)
 	}
 }
+
+func TestAnExchangeSumsInPlaceUnlessItsOperandIsNeeded(t *testing.T) {
+	for _, needed := range []bool{false, true} {
+		g := graph.New()
+		x := g.Input("x", 100).Tanh()
+		y := graph.AllSum(x)[0].Exp()
+		if needed {
+			y = y.Mul(x)
+		}
+		plan, err := compile.Lower(g, []graph.Value{y}, compile.Options{Workers: 2})
+		if err != nil {
+			t.Fatal(err)
+		}
+		sum, offsets := plan.Steps[1].(*compile.AllSum), compile.Arrange(plan, func(b *compile.Buffer) int { return 4 * b.Size }).Offsets
+		if inPlace := offsets[sum.In.Buffer] == offsets[sum.Out.Buffer]; inPlace == needed {
+			t.Errorf("with its operand needed %t, it sums in place: %t", needed, inPlace)
+		}
+	}
+}

@@ -21,9 +21,26 @@ type Layout struct {
 // outputs until after the last. Setup uses the same arena, before any input is set.
 func Arrange(plan *Plan, bytes func(*Buffer) int) Layout {
 	layout := Layout{Offsets: map[*Buffer]int{}}
-	layout.place(lifetimes(plan.Setup, nil, nil), bytes)
-	layout.place(lifetimes(plan.Steps, plan.Inputs, plan.Outputs), bytes)
+	homes := SumsInPlace(plan.Steps)
+	layout.place(lifetimes(plan.Setup, nil, nil, nil), bytes)
+	layout.place(lifetimes(plan.Steps, plan.Inputs, plan.Outputs, homes), bytes)
+	for b, home := range homes {
+		layout.Offsets[b] = layout.Offsets[home]
+	}
 	return layout
+}
+
+// SumsInPlace maps the result of an exchange to the buffer whose memory it takes over: its operand,
+// if nothing else needs that any more.
+func SumsInPlace(steps []Step) map[*Buffer]*Buffer {
+	u, homes := usageOf(steps), map[*Buffer]*Buffer{}
+	free := func(v View) bool { return v.Buffer.Kind == Temporary && v.whole() }
+	for i, step := range steps {
+		if sum, ok := step.(*AllSum); ok && free(sum.In) && free(sum.Out) && slices.Max(u.reads[sum.In.Buffer]) == i {
+			homes[sum.Out.Buffer] = cmp.Or(homes[sum.In.Buffer], sum.In.Buffer)
+		}
+	}
+	return homes
 }
 
 // A lifetime runs from the first step that touches a buffer to the last.
@@ -32,12 +49,12 @@ type lifetime struct {
 	first, last int
 }
 
-func lifetimes(steps []Step, inputs, outputs []*Buffer) []*lifetime {
+func lifetimes(steps []Step, inputs, outputs []*Buffer, homes map[*Buffer]*Buffer) []*lifetime {
 	var all []*lifetime
 	byBuffer := map[*Buffer]*lifetime{}
 	now := 0
 	touch := func(b *Buffer, at int) {
-		if !b.Kind.InArena() {
+		if b = cmp.Or(homes[b], b); !b.Kind.InArena() {
 			return
 		}
 		if byBuffer[b] == nil {
@@ -61,7 +78,7 @@ func lifetimes(steps []Step, inputs, outputs []*Buffer) []*lifetime {
 			for _, v := range Views(inner) {
 				touch(v.Buffer, now)
 				if isLoop && v.Buffer.Kind.InArena() {
-					spans = append(spans, lifetime{v.Buffer, start, start + len(body) - 1})
+					spans = append(spans, lifetime{cmp.Or(homes[v.Buffer], v.Buffer), start, start + len(body) - 1})
 				}
 			}
 		}

@@ -153,7 +153,7 @@ type STFT struct {
 	In, Window, Out View
 }
 
-// AllSum sets Out to the sum of all workers' In. Both are dense.
+// AllSum sets Out to the sum of all workers' In. Both are dense, and they may be given the same memory.
 type AllSum struct {
 	Origin
 	In, Out View

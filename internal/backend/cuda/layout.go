@@ -77,8 +77,11 @@ type life struct {
 // lives lists the uses of the arena. An exchange sums in place: were its input's memory free for later steps, they
 // would wait for it instead of overlapping with it.
 func (p *program) lives() (lives []*life) {
-	byBuffer := map[*compile.Buffer]*life{}
+	byBuffer, homes := map[*compile.Buffer]*life{}, compile.SumsInPlace(p.plan.Steps)
 	lifeOf := func(b *compile.Buffer) *life {
+		if home := byBuffer[homes[b]]; home != nil && byBuffer[b] == nil {
+			byBuffer[b], home.buffers = home, append(home.buffers, b)
+		}
 		if byBuffer[b] == nil {
 			byBuffer[b] = &life{buffers: []*compile.Buffer{b}, bytes: padded(p.bytes(b)), input: b.Kind == compile.Input, output: b.Kind == compile.Output}
 			lives = append(lives, byBuffer[b])
@@ -95,19 +98,7 @@ func (p *program) lives() (lives []*life) {
 			}
 		}
 	}
-	for i, step := range p.plan.Steps {
-		if sum, ok := step.(*compile.AllSum); ok && isWhole(sum.In) && isWhole(sum.Out) {
-			if in, out := byBuffer[sum.In.Buffer], byBuffer[sum.Out.Buffer]; slices.Max(in.steps) == i && out.steps[0] == i {
-				out.buffers, out.steps = append(out.buffers, in.buffers...), slices.Concat(in.steps, out.steps[1:])
-				in.buffers = nil
-			}
-		}
-	}
-	return slices.DeleteFunc(lives, func(l *life) bool { return l.buffers == nil })
-}
-
-func isWhole(v compile.View) bool {
-	return v.Buffer.Kind == compile.Temporary && v.Shape.Size() == v.Buffer.Size
+	return lives
 }
 
 // spreadOut follows the steps on a GPU that starts each as soon as it can. A life gets memory whose users would be done
