@@ -8,7 +8,7 @@ import (
 )
 
 // Release is the version of Syrinx. CHANGELOG.md has an entry for it.
-const Release = "0.1.0"
+const Release = "0.2.0"
 
 // Version describes this build: the release, the commit where that is known, and the toolchain.
 func Version() string {
