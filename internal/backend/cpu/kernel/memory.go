@@ -61,9 +61,6 @@ func Allocate(n int) (*Region, error) {
 // Addr returns the address of the first float.
 func (r *Region) Addr() Addr { return Addr(unsafe.Pointer(&r.mapped[0])) }
 
-// Bytes returns the contents.
-func (r *Region) Bytes() []byte { return r.mapped }
-
 // Len returns the number of floats. A nil region has none.
 func (r *Region) Len() int {
 	if r == nil {
