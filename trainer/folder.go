@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 
 	"github.com/syrinx-tts/syrinx/internal/atomicfile"
+	"github.com/syrinx-tts/syrinx/internal/checkpoint"
+	"github.com/syrinx-tts/syrinx/internal/command"
 	"github.com/syrinx-tts/syrinx/internal/runlog"
 )
 
@@ -56,4 +58,19 @@ func (r *run) shareFolder() error {
 		return fmt.Errorf("cannot see the run folder (%w); put it on a file system that all machines share, at the same path", err)
 	}
 	return nil
+}
+
+func (o Options) sayHowToGoOn(log *runlog.Log) {
+	if newestStep(log.Dir()) == 0 {
+		log.Noticef("Stopped before the first checkpoint, so there is nothing to continue from.")
+		return
+	}
+	log.Noticef("To go on: %s --continue_path %s%s", command.Word(os.Args[0]), command.Word(log.Dir()), o.unsaved)
+}
+
+func newestStep(dir string) int {
+	if saved, _ := checkpoint.List(dir); len(saved) > 0 { // the workers report a folder that cannot be read
+		return saved[0].Step
+	}
+	return 0
 }

@@ -4,13 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/syrinx-tts/syrinx/internal/collective"
-	"github.com/syrinx-tts/syrinx/internal/command"
 	"github.com/syrinx-tts/syrinx/internal/launch"
 	"github.com/syrinx-tts/syrinx/internal/runlog"
 )
@@ -52,8 +50,7 @@ func (r *run) train() (err error) {
 	if r.finished() {
 		r.log.Noticef("Finished at step %d. The model is in %s", r.step, r.log.Dir())
 	} else {
-		r.log.Noticef("Stopped at step %d. To go on: %s --continue_path %s%s",
-			r.step, command.Word(os.Args[0]), command.Word(r.log.Dir()), r.options.unsaved)
+		r.log.Noticef("Stopped at step %d.", r.step)
 	}
 	return nil
 }

@@ -3,14 +3,15 @@ package trainer
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/syrinx-tts/syrinx/internal/checkpoint"
 	"github.com/syrinx-tts/syrinx/internal/command"
 	"github.com/syrinx-tts/syrinx/internal/launch"
+	"github.com/syrinx-tts/syrinx/internal/runlog"
 )
 
 // Main is the whole of a training program:
@@ -74,11 +75,17 @@ func supervise(ctx context.Context, job launch.Job, script Script, options Optio
 		return err
 	}
 	if job.Place.Rank == 0 {
-		log, err := r.takeFolder(os.Stdout)
-		if err != nil {
+		var log *runlog.Log
+		if log, err = r.takeFolder(os.Stdout); err != nil {
 			return err
 		}
 		defer log.Close()
+		// Only the launcher is sure to hear of a stop that comes while workers start or restart.
+		defer func() {
+			if errors.Is(err, launch.ErrInterrupted) {
+				options.sayHowToGoOn(log)
+			}
+		}()
 		r.options.brief.Folder, job.Record = log.Dir(), log.Failed
 		job.Saved = func() int { return newestStep(log.Dir()) }
 	}
@@ -86,11 +93,4 @@ func supervise(ctx context.Context, job launch.Job, script Script, options Optio
 		return err
 	}
 	return launch.Run(ctx, job)
-}
-
-func newestStep(dir string) int {
-	if saved, _ := checkpoint.List(dir); len(saved) > 0 { // the workers report a folder that cannot be read
-		return saved[0].Step
-	}
-	return 0
 }

@@ -44,19 +44,37 @@ func TestStuckIsToldFromSlow(t *testing.T) {
 	}
 }
 
-func TestAStopWaitsForNoSamplesAndSaysHowToGoOn(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "my run")
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "--config", "/dev/stdin", "--out", dir, "--steps", "99", "--device", "cpu", "--workers", "2")
-	cmd.Stdin, cmd.Env = strings.NewReader(`{"global_batch_size": 4, "test_time": 3600}`), append(os.Environ(), asProgram+"=1")
+// stopAt runs two workers, and sends SIGTERM when they print a line that begins so.
+func stopAt(t *testing.T, line, config string, flags ...string) {
+	cmd := exec.CommandContext(t.Context(), os.Args[0], append(flags, "--config", "/dev/stdin", "--steps", "99", "--device", "cpu", "--workers", "2")...)
+	cmd.Stdin, cmd.Env = strings.NewReader(config), append(os.Environ(), asProgram+"=1")
 	output, err := cmd.StdoutPipe()
 	check(t, err)
 	check(t, cmd.Start())
 	for lines := bufio.NewScanner(output); lines.Scan(); {
-		if strings.HasPrefix(lines.Text(), "eval at step 3") {
+		if strings.HasPrefix(lines.Text(), line) {
 			check(t, cmd.Process.Signal(syscall.SIGTERM))
 		}
 	}
 	expectError(t, cmd.Wait(), "exit status 130")
+}
+
+func TestAStopWaitsForNoSamplesAndSaysHowToGoOn(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "my run")
+	stopAt(t, "eval at step 3", `{"global_batch_size": 4, "test_time": 3600}`, "--out", dir)
 	saved(t, dir, 3)
+	expectLogged(t, dir, "Stopped at step 3.")
 	expectLogged(t, dir, " --continue_path '"+dir+"' --steps 99 --workers 2 --device cpu\n")
+}
+
+func TestAStopBeforeTrainingSaysWhereTheRunStands(t *testing.T) {
+	const dawdling = `{"global_batch_size": 4, "dawdle": true}`
+	dir := t.TempDir()
+	stopAt(t, "Run folder", dawdling, "--out", dir)
+	expectLogged(t, dir, "Stopped before the first checkpoint")
+
+	stopAt(t, "eval at step 3", `{"global_batch_size": 4, "test_time": 3600}`, "--out", dir)
+	check(t, os.Remove(filepath.Join(dir, "train.log")))
+	stopAt(t, "Run folder", dawdling, "--continue_path", dir)
+	expectLogged(t, dir, "To go on: ")
 }

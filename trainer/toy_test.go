@@ -24,6 +24,7 @@ type toy struct {
 	Poisoned []int `json:"poisoned"` // steps whose input is NaN
 	FailTest bool  `json:"fail_test"`
 	TestTime int   `json:"test_time"` // in seconds
+	Dawdle   bool  `json:"dawdle"`    // prepares until it is asked to stop
 	Meddle   bool  `json:"meddle"`    // has the hooks do all that a device allows
 	HangAt   int   `json:"hang_at"`   // the step whose last item never loads
 	Cut      bool  `json:"cut"`       // adds a term without a gradient
@@ -50,7 +51,11 @@ func toyScript(string) (Recipe, error) {
 func (m *toy) Validate() error    { return nil }
 func (m *toy) Defining() []string { return []string{"width", "audio"} }
 
-func (m *toy) Build(_ context.Context, s *Setup) (Model, error) {
+func (m *toy) Build(ctx context.Context, s *Setup) (Model, error) {
+	if m.Dawdle {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
 	m.First, m.Idle, m.Second = nn.NewLinear(2, m.Width), nn.NewLinear(2, 2), nn.NewLinear(m.Width, 1)
 	m.Mean = nn.NewBuffer(nn.Constant(0))
 	m.params, m.batch = nn.Collect("", m), m.GlobalBatch(s.Workers)
