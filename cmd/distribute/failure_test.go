@@ -78,7 +78,7 @@ func TestARestartBeforeAnyCheckpointRepeatsTheStart(t *testing.T) {
 	commandtest.Refuses(t, []string{"another run is using"}, "distribute", "--continue_path", r.Dir, "--device", "cpu")
 	check(t, r.cmd.Process.Signal(syscall.SIGCONT))
 
-	r.until(func() bool { return strings.Count(r.output(), "Starting from") == 2 })
+	r.resume()
 	r.finishAlike(flags, 2)
 }
 

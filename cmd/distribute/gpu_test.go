@@ -61,9 +61,7 @@ func checkRestart(t *testing.T, flags []string, signal syscall.Signal) {
 	r := start(t, t.TempDir(), append(flags, "--workers", "3", "--set", "save_step=2", "--set", "epochs=1000000")...)
 	r.reach(3)
 	check(t, syscall.Kill(r.workers()[1], signal))
-	if !r.until(func() bool { return strings.Count(r.output(), "The largest step") == 2 }) {
-		t.Fatalf("the workers were not restarted:\n%s", r.output())
-	}
+	r.resume()
 	r.reach(len(r.Rows("train")) + 1)
 	r.finishAlike(append(flags, "--set", "epochs=1000000"), 3)
 }

@@ -41,7 +41,7 @@ func TestAKilledWorkerOnAnotherMachineIsRestarted(t *testing.T) {
 	first := startNode(t, dir, byHand(0, port, flags))
 	first.reach(4)
 	check(t, syscall.Kill(second.workers()[1], syscall.SIGKILL))
-	first.until(func() bool { return strings.Count(first.output(), "The largest step") == 2 })
+	first.resume()
 	first.finishAlike(flags, 3)
 	second.endsWith(130, "worker 2 on node 1 was killed")
 }

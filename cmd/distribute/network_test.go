@@ -62,7 +62,7 @@ func TestMachinesSurviveACutLink(t *testing.T) {
 		node.until(func() bool { return strings.Contains(node.output(), "lost contact with node") })
 	}
 	ip(t, "-n %s link set wire up", machines[1])
-	nodes[0].until(func() bool { return strings.Contains(nodes[0].output(), "Continuing from") })
+	nodes[0].resume()
 	nodes[0].finishAlike(flags, 2)
 	nodes[1].endsWith(130, "lost contact with node 0")
 	t.Log(nodes[1].output())

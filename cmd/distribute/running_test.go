@@ -95,6 +95,15 @@ func (r *running) reach(step int) {
 	}
 }
 
+// resume waits until restarted workers are ready to train. An earlier line will not do: the first worker
+// prints it while the others may still be preparing, and a stop then ends the run with nothing new to save.
+func (r *running) resume() {
+	r.T.Helper()
+	if !r.until(func() bool { return strings.Count(r.output(), "The largest step") > 1 }) {
+		r.T.Fatalf("the workers were not restarted:\n%s", r.output())
+	}
+}
+
 // workers returns the live processes of the command's group besides itself, oldest first.
 func (r *running) workers() (pids []int) {
 	table, err := exec.Command("ps", "-A", "-o", "pid=", "-o", "pgid=", "-o", "stat=").Output()
