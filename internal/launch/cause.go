@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -25,7 +26,7 @@ func (s *supervisor) outcome() error {
 	}
 	// An effect may be heard of before its cause. SIGKILL comes from outside, so it
 	// is never an effect, whereas any worker's end makes the others' NCCL fail.
-	for _, isCause := range []func(*member) bool{(*member).wasKilled, s.failedByItself} {
+	for _, isCause := range []func(*member) bool{(*member).wasKilled, (*member).failedByItself} {
 		if first := slices.IndexFunc(s.failures, isCause); first >= 0 {
 			return s.describe(s.failures[first])
 		}
@@ -46,13 +47,15 @@ func (s *supervisor) outcome() error {
 // wasKilled reports whether SIGKILL ended the worker before it had anything to report.
 func (m *member) wasKilled() bool { return m.report.Kind == "" && m.end.Signal == syscall.SIGKILL }
 
-// failedByItself tells a failure from the effects of another failure or of
-// Ctrl-C, which ends a worker that has yet to join.
-func (s *supervisor) failedByItself(m *member) bool {
+// wasInterrupted reports whether a stop signal ended the worker, as it does one that has yet to join.
+func (m *member) wasInterrupted() bool { return slices.Contains(stopSignals, os.Signal(m.end.Signal)) }
+
+// failedByItself tells a failure from the effects of another failure or of Ctrl-C.
+func (m *member) failedByItself() bool {
 	if m.report.Kind != "" {
 		return m.report.Kind == failed && !m.report.Transient
 	}
-	return !s.stopping() || (m.end.Signal != syscall.SIGINT && m.end.Signal != syscall.SIGTERM)
+	return !m.wasInterrupted()
 }
 
 func (s *supervisor) describe(cause *member) error {

@@ -289,6 +289,13 @@ func TestCtrlCBeforeTrainingBlamesNoWorker(t *testing.T) {
 	}
 }
 
+// The launcher may see Ctrl-C end such a worker before it hears the signal itself.
+func TestAStopSignalToAWorkerThatHasYetToJoinStopsTheRun(t *testing.T) {
+	p := start(t, "launcher", "absent:1", testWorkers)
+	syscall.Kill(p.workers[1], syscall.SIGTERM)
+	p.mustFail(t, stoppedCleanly)
+}
+
 // insist signals a program until its workers have ended.
 func (p *program) insist(t *testing.T) {
 	t.Helper()

@@ -136,10 +136,6 @@ func (s *supervisor) watch(ctx context.Context, signals <-chan os.Signal) {
 				s.name(func(m *member) bool { return !m.exited }), s.job.StopTimeout))
 		}
 	}
-	// Ctrl-C may have ended the workers before it was heard here.
-	if len(signals) > 0 {
-		s.askToStop()
-	}
 	s.relay((*stderrLog).rest)
 	s.job.print("") // a killed worker leaves its progress bar behind
 }
@@ -183,6 +179,9 @@ func (s *supervisor) record(w *member, m message) {
 		w.joined = true
 	case m.Kind == exited:
 		w.exited, w.end = true, *m.End
+		if w.wasInterrupted() { // Ctrl-C may end it before it is heard here
+			s.askToStop()
+		}
 		if w.report.Kind == "" && !(w.joined && w.end.Code == 0) {
 			s.noteFailure(w)
 		}
