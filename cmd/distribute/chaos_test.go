@@ -49,6 +49,8 @@ func signalWorker(signal syscall.Signal) func(*running, *rand.Rand) *running {
 		if step := random.IntN(chaosSteps); step > 0 {
 			r.until(r.hasTaken(step))
 			workers = r.workers()
+		} else if signal == syscall.SIGSTOP { // a child frozen before its exec would freeze the launcher too
+			r.until(func() bool { return strings.Contains(r.output(), "Run folder") })
 		}
 		time.Sleep(time.Duration(random.IntN(20_000)) * time.Microsecond)
 		if len(workers) == 0 || syscall.Kill(workers[random.IntN(len(workers))], signal) != nil || !r.restarts() {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,17 +10,13 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/syrinx-tts/syrinx/internal/cluster/clustertest"
 	"github.com/syrinx-tts/syrinx/internal/command/commandtest"
 )
 
 const testSecret = "SYRINX_SECRET=a secret for tests only"
 
-func freePort(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	defer listener.Close()
-	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
-}
+func freePort(t *testing.T) string { return fmt.Sprint(clustertest.Port(t)) }
 
 // startNode starts a command that has the secret and these variables.
 func startNode(t *testing.T, dir string, cmd *exec.Cmd, variables ...string) *running {

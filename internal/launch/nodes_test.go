@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/syrinx-tts/syrinx/internal/cluster"
+	"github.com/syrinx-tts/syrinx/internal/cluster/clustertest"
 )
 
 func listen(t *testing.T) (net.Listener, int) {
@@ -27,8 +28,7 @@ func listen(t *testing.T) (net.Listener, int) {
 
 // nodes are two launchers, with worker 0 and with workers 1 and 2.
 func nodes(t *testing.T, script string) []Job {
-	listener, port := listen(t)
-	listener.Close()
+	port := clustertest.Port(t)
 	jobs := slices.Repeat([]Job{testJob(script, t.TempDir())}, 2)
 	for rank := range jobs {
 		j := &jobs[rank]

@@ -57,6 +57,9 @@ func work(script, dir string) error {
 	chosen := target == strconv.Itoa(rank) || target == "all"
 	if chosen && beforeJoin[name] != nil {
 		announce(dir, rank)
+		if target == "all" {
+			awaitAll(dir)
+		}
 		return beforeJoin[name]()
 	}
 	w, err := Join()
@@ -192,6 +195,15 @@ func announce(dir string, rank int) {
 	}
 	syscall.Flock(fd, syscall.LOCK_EX)
 	syscall.Write(fd, []byte(strconv.Itoa(os.Getpid())))
+}
+
+// awaitAll keeps a quick worker's failure from getting a slow one killed before it has started.
+func awaitAll(dir string) {
+	for ; ; time.Sleep(5 * time.Millisecond) {
+		if started, _ := filepath.Glob(filepath.Join(dir, "pid*")); len(started) >= testWorkers {
+			return
+		}
+	}
 }
 
 // pidOf waits for a worker to announce itself.
