@@ -31,7 +31,7 @@ func (b *bench) synthesise(w workload) (r result, err error) {
 
 // speak prints the median milliseconds that the model in a folder takes.
 func (b *bench) speak(folder, name string) error {
-	device, err := device.Open(device.Options{})
+	device, err := device.Open(device.Options{HalfWeights: true, Borrow: func(*graph.Variable) bool { return true }}) // as tts does
 	if err != nil {
 		return err
 	}
