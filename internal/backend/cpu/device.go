@@ -30,7 +30,7 @@ type Options struct {
 	// as a decoder's at synthesis, whose time goes on reading them. All arithmetic stays float32.
 	HalfWeights bool
 	// Borrow, if set, picks the variables in whose own Data the device computes, in place of a copy, until
-	// they are first pulled. Their Data then changes with every assignment, and a change to it needs no Push.
+	// they are first pulled. Their Data then changes with every assignment.
 	Borrow func(*graph.Variable) bool
 }
 
