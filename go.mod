@@ -1,6 +1,6 @@
 module github.com/syrinx-tts/syrinx
 
-go 1.26.8
+go 1.27
 
 require (
 	codeberg.org/sbinet/npyio v0.14.0
