@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/syrinx-tts/syrinx/internal/cluster"
 	"github.com/syrinx-tts/syrinx/internal/command"
@@ -24,7 +24,7 @@ func (p Program) flags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "script", Usage: p.Scripts, Hidden: p.Scripts == ""},
 		&cli.StringFlag{Name: "config", Aliases: []string{"config_path"}, Usage: "the config `FILE`, JSON or YAML"},
-		&cli.StringSliceFlag{Name: "set", Usage: "override a config key: `KEY=VALUE`, as in audio.sample_rate=16000", KeepSpace: true},
+		&cli.StringSliceFlag{Name: "set", Usage: "override a config key: `KEY=VALUE`, as in audio.sample_rate=16000"},
 		&cli.StringFlag{Name: "out", Usage: "the run folder `DIR` (default: a new one under the config's output_path)"},
 		&cli.IntFlag{Name: "steps", Usage: "end the run at step `N`", DefaultText: "after the config's epochs"},
 		&cli.StringFlag{Name: "continue_path", Usage: "continue the run in `DIR` exactly where it stopped"},
@@ -44,7 +44,7 @@ func (p Program) flags() []cli.Flag {
 	}
 }
 
-func optionsOf(c *cli.Context) (Options, error) {
+func optionsOf(c *cli.Command) (Options, error) {
 	o := Options{
 		ConfigPath: c.String("config"), Set: c.StringSlice("set"), Out: c.String("out"), Steps: c.Int("steps"),
 		ContinuePath: c.String("continue_path"), RestorePath: c.String("restore_path"), Profile: c.Bool("profile"),
@@ -57,13 +57,13 @@ func optionsOf(c *cli.Context) (Options, error) {
 	return o, checkFlags(c, o)
 }
 
-func checkFlags(c *cli.Context, o Options) error {
+func checkFlags(c *cli.Command, o Options) error {
 	continues := o.ContinuePath != ""
 	switch {
 	case c.NArg() > 0:
-		return fmt.Errorf("%q is not a flag; see %s --help", c.Args().First(), c.App.Name)
+		return fmt.Errorf("%q is not a flag; see %s --help", c.Args().First(), c.Name)
 	case o.ConfigPath == "" && !continues:
-		return fmt.Errorf("give --config FILE, or --continue_path DIR; see %s --help", c.App.Name)
+		return fmt.Errorf("give --config FILE, or --continue_path DIR; see %s --help", c.Name)
 	case c.Duration("stall_timeout") < minTimeout:
 		return fmt.Errorf("--stall_timeout is %v; it must be at least %v", c.Duration("stall_timeout"), minTimeout)
 	case continues && o.RestorePath != "":
@@ -80,7 +80,7 @@ func checkFlags(c *cli.Context, o Options) error {
 }
 
 // jobOf describes the workers that the flags ask for, each this program again.
-func jobOf(c *cli.Context) (job launch.Job, err error) {
+func jobOf(c *cli.Command) (job launch.Job, err error) {
 	job = launch.Job{Args: os.Args[1:], Workers: c.Int("workers"), MaxRestarts: c.Int("max_restarts"), Timeout: c.Duration("stall_timeout")}
 	where := cluster.Flags{Nodes: c.Int("nnodes"), Addr: c.String("master_addr"), Port: c.Int("master_port")}
 	if c.IsSet("node_rank") {

@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/syrinx-tts/syrinx/internal/command"
 	"github.com/syrinx-tts/syrinx/internal/launch"
@@ -42,13 +42,13 @@ type Program struct {
 
 // Main reads the command line, trains and exits.
 func (p Program) Main() {
-	command.Main(&cli.App{
+	command.Main(&cli.Command{
 		Name: p.Name, Usage: p.Usage, Flags: p.flags(), Action: p.run,
 		UsageText: command.Usage(p.Name+" --config FILE|--continue_path DIR [options]", p.Examples...),
 	}, withCoqpitAsSet(os.Args))
 }
 
-func (p Program) run(c *cli.Context) error {
+func (p Program) run(ctx context.Context, c *cli.Command) error {
 	script, err := p.Find(c.String("script"))
 	if err != nil {
 		return err
@@ -64,7 +64,7 @@ func (p Program) run(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return supervise(c.Context, job, script, options)
+	return supervise(ctx, job, script, options)
 }
 
 // supervise is the launcher. It is the one to hold the run folder, so that no

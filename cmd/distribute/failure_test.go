@@ -37,6 +37,7 @@ func TestBadInputIsNamedBeforeTheFirstStep(t *testing.T) {
 		{flagsFor("pwgan", corpus, "--device", "tpu"), []string{"tpu"}},
 		{flagsFor("pwgan", corpus, "--restore_path", config), []string{"typo.json"}},
 		{flagsFor("pwgan", corpus, "--worker", "2"), []string{"-worker", "--help"}},
+		{flagsFor("pwgan", corpus, "stray", "--help"), []string{`"stray" is not a flag`}},
 		{nil, []string{"--config"}},
 	} {
 		out := t.TempDir()

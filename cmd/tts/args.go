@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 )
 
-// inParserOrder puts the command first, then the flags, then the files, which
-// is the only order that the parser knows.
-func inParserOrder(app *cli.App, args []string) []string {
+// inParserOrder puts the command first, since the parser knows a command's flags only
+// after its name. Then come the flags, each joined to its value, and then the files.
+func inParserOrder(app *cli.Command, args []string) []string {
 	takesValue := flagKinds(app)
 	var flags, words []string
 	for rest := args[1:]; len(rest) > 0; rest = rest[1:] {
@@ -27,19 +27,19 @@ func inParserOrder(app *cli.App, args []string) []string {
 			flags, rest = append(flags, arg+"="+rest[1]), rest[1:]
 		case valued: // its value is missing, and no file must be taken for it
 			return slices.Concat(args[:1], commandIn(app, words), flags, rest)
-		default:
-			flags = append(flags, arg)
+		default: // with one dash, the parser would take -1.wav for the first file
+			flags = append(flags, "--"+strings.TrimPrefix(arg[1:], "-"))
 		}
 	}
 	name := commandIn(app, words)
-	if slices.Contains(flags, "--help") || slices.Contains(flags, "-h") {
+	if slices.Contains(flags, "--help") || slices.Contains(flags, "--h") {
 		return slices.Concat(args[:1], name, []string{"--help"})
 	}
 	return slices.Concat(args[:1], name, flags, []string{"--"}, words[len(name):])
 }
 
 // commandIn returns the first word if it names a command, and else nothing.
-func commandIn(app *cli.App, words []string) []string {
+func commandIn(app *cli.Command, words []string) []string {
 	if len(words) > 0 && app.Command(words[0]) != nil {
 		return words[:1]
 	}
@@ -47,7 +47,7 @@ func commandIn(app *cli.App, words []string) []string {
 }
 
 // flagKinds says of each flag of any command whether it takes a value.
-func flagKinds(app *cli.App) map[string]bool {
+func flagKinds(app *cli.Command) map[string]bool {
 	flags := slices.Clone(app.Flags)
 	for _, c := range app.Commands {
 		flags = append(flags, c.Flags...)
@@ -68,9 +68,9 @@ func isTruthValue(word string) bool {
 }
 
 // expect checks that the command has the files that its ArgsUsage names, and the given flags.
-func expect(c *cli.Context, flags ...string) error {
-	help := c.Command.HelpName + " --help"
-	if files := c.Command.ArgsUsage; files == "" && c.NArg() > 0 {
+func expect(c *cli.Command, flags ...string) error {
+	help := c.FullName() + " --help"
+	if files := c.ArgsUsage; files == "" && c.NArg() > 0 {
 		return fmt.Errorf("expected only flags, but got %q; see %s", c.Args().Slice(), help)
 	} else if c.NArg() != len(strings.Fields(files)) {
 		return fmt.Errorf("expected %s besides the flags, but got %q; see %s", files, c.Args().Slice(), help)

@@ -1,11 +1,12 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/syrinx-tts/syrinx/internal/command"
 	"github.com/syrinx-tts/syrinx/internal/scripts"
@@ -21,21 +22,21 @@ func checkCommand() *cli.Command {
 			"tts check --config runs/voice/config.json --model_path runs/voice"),
 		Flags: slices.Concat([]cli.Flag{
 			&cli.StringFlag{Name: "config", Usage: "the `FILE` that a Tacotron2 or a vocoder would be trained with"},
-			&cli.StringSliceFlag{Name: "set", Usage: "override a config key: `KEY=VALUE`, as in datasets.0.path=DIR", KeepSpace: true},
+			&cli.StringSliceFlag{Name: "set", Usage: "override a config key: `KEY=VALUE`, as in datasets.0.path=DIR"},
 			&cli.StringFlag{Name: "model_path", Usage: "also rank the clips by how badly the voice at `PATH` aligns them"},
-			&cli.UintFlag{Name: "worst", Value: 20, Base: 10, Usage: "show the `N` worst of that ranking"},
+			&cli.UintFlag{Name: "worst", Value: 20, Usage: "show the `N` worst of that ranking"},
 			speakersFlag(),
 		}, deviceFlags()),
 		Action: checkCorpus,
 	}
 }
 
-func checkCorpus(c *cli.Context) error {
+func checkCorpus(ctx context.Context, c *cli.Command) error {
 	if err := expect(c, "config"); err != nil {
 		return err
 	}
 	options := trainer.Options{ConfigPath: c.String("config"), Set: c.StringSlice("set")}
-	recipe, err := trainer.Check(c.Context, scripts.ByModel, options, report{progress("clips")})
+	recipe, err := trainer.Check(ctx, scripts.ByModel, options, report{progress("clips")})
 	if err != nil {
 		return err
 	}
@@ -47,7 +48,7 @@ func checkCorpus(c *cli.Context) error {
 	if !ok {
 		return errors.New("--model_path ranks transcripts, which a vocoder does not read; give a Tacotron2 config")
 	}
-	return rankClips(c, config)
+	return rankClips(ctx, c, config)
 }
 
 // report prints a check's findings.
@@ -57,13 +58,13 @@ func (report) Noticef(format string, args ...any) { fmt.Printf(format+"\n", args
 
 func (r report) Count(_ string, done, total int) { r.progress(done, total) }
 
-func rankClips(c *cli.Context, config *tacotron.Config) error {
+func rankClips(ctx context.Context, c *cli.Command, config *tacotron.Config) error {
 	s, err := openVoice(c)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	fits, err := s.Rank(c.Context, config.Datasets, progress("clips ranked"))
+	fits, err := s.Rank(ctx, config.Datasets, progress("clips ranked"))
 	if err != nil {
 		return err
 	}

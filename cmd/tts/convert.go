@@ -1,7 +1,9 @@
 package main
 
 import (
-	"github.com/urfave/cli/v2"
+	"context"
+
+	"github.com/urfave/cli/v3"
 
 	"github.com/syrinx-tts/syrinx/internal/checkpoint"
 	"github.com/syrinx-tts/syrinx/internal/command"
@@ -22,7 +24,7 @@ func convertCommand() *cli.Command {
 	}
 }
 
-func convert(c *cli.Context) error {
+func convert(_ context.Context, c *cli.Command) error {
 	if err := expect(c); err != nil {
 		return err
 	}

@@ -2,13 +2,14 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"runtime"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/syrinx-tts/syrinx/internal/backend/cpu/kernel"
 	"github.com/syrinx-tts/syrinx/internal/backend/cuda"
@@ -24,7 +25,7 @@ func doctorCommand() *cli.Command {
 	}
 }
 
-func doctor(c *cli.Context) error {
+func doctor(_ context.Context, c *cli.Command) error {
 	if c.NArg() > 0 {
 		return fmt.Errorf("doctor takes no arguments, but got %q", c.Args().Slice())
 	}

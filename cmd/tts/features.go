@@ -1,12 +1,13 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
 	"time"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/syrinx-tts/syrinx/internal/command"
 	"github.com/syrinx-tts/syrinx/synth"
@@ -18,7 +19,7 @@ func featuresCommand() *cli.Command {
 		UsageText: command.Usage("tts features --model_path PATH [options] OUT_DIR",
 			"tts features --model_path runs/voice --vocoder_config_path runs/vocoder/config.json mels"),
 		Flags: slices.Concat(voiceFlags(), []cli.Flag{
-			&cli.StringSliceFlag{Name: "set", Usage: "choose another corpus: `KEY=VALUE`, as in datasets.0.path=DIR", KeepSpace: true},
+			&cli.StringSliceFlag{Name: "set", Usage: "choose another corpus: `KEY=VALUE`, as in datasets.0.path=DIR"},
 			&cli.StringFlag{Name: "vocoder_config_path", Usage: "put the mels on the scale of the vocoder config `FILE`"},
 			seedFlag(),
 		}, deviceFlags()),
@@ -26,7 +27,7 @@ func featuresCommand() *cli.Command {
 	}
 }
 
-func exportFeatures(c *cli.Context) error {
+func exportFeatures(ctx context.Context, c *cli.Command) error {
 	if err := expect(c, "model_path"); err != nil {
 		return err
 	}
@@ -36,7 +37,7 @@ func exportFeatures(c *cli.Context) error {
 	}
 	defer s.Close()
 	dir := c.Args().First()
-	written, notices, err := s.ExportMels(c.Context, synth.Export{
+	written, notices, err := s.ExportMels(ctx, synth.Export{
 		Dir: dir, Set: c.StringSlice("set"), VocoderConfigPath: c.String("vocoder_config_path"),
 		Seed: c.Uint64("seed"), Progress: progress("mels"),
 	})

@@ -3,7 +3,7 @@ package main
 import (
 	"fmt"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/syrinx-tts/syrinx/audio"
 	"github.com/syrinx-tts/syrinx/internal/command"
@@ -13,36 +13,36 @@ import (
 
 func voiceFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Name: "model_path", Usage: "the Tacotron2: a checkpoint or run folder `PATH`, ours or Coqui's"},
+		&cli.StringFlag{Name: "model_path", Local: true, Usage: "the Tacotron2: a checkpoint or run folder `PATH`, ours or Coqui's"},
 		configFlag(), speakersFlag(),
 	}
 }
 
 func vocoderFlags() []cli.Flag {
-	return []cli.Flag{&cli.StringFlag{Name: "vocoder_path", Usage: "the vocoder's `PATH`", DefaultText: "Griffin-Lim"}, vocoderConfigFlag()}
+	return []cli.Flag{&cli.StringFlag{Name: "vocoder_path", Local: true, Usage: "the vocoder's `PATH`", DefaultText: "Griffin-Lim"}, vocoderConfigFlag()}
 }
 
 func speakersFlag() cli.Flag {
-	return &cli.StringFlag{Name: "speakers_file_path", Usage: "a Coqui model's speaker or d-vector `FILE` (default: as its config says)"}
+	return &cli.StringFlag{Name: "speakers_file_path", Local: true, Usage: "a Coqui model's speaker or d-vector `FILE` (default: as its config says)"}
 }
 
 func configFlag() cli.Flag {
-	return &cli.StringFlag{Name: "config_path", Aliases: []string{"config"}, Usage: "a Coqui model's config `FILE` (default: the one beside it)"}
+	return &cli.StringFlag{Name: "config_path", Local: true, Aliases: []string{"config"}, Usage: "a Coqui model's config `FILE` (default: the one beside it)"}
 }
 
 func vocoderConfigFlag() cli.Flag {
-	return &cli.StringFlag{Name: "vocoder_config_path", Usage: "a Coqui vocoder's config `FILE` (default: the one beside it)"}
+	return &cli.StringFlag{Name: "vocoder_config_path", Local: true, Usage: "a Coqui vocoder's config `FILE` (default: the one beside it)"}
 }
 
 func seedFlag() cli.Flag {
-	return &cli.Uint64Flag{Name: "seed", Base: 10, Usage: "the same input and seed `N` give the same audio"}
+	return &cli.Uint64Flag{Name: "seed", Local: true, Usage: "the same input and seed `N` give the same audio"}
 }
 
 func floatFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "float", Usage: "write 32-bit floats instead of 16-bit integers", DisableDefaultText: true}
+	return &cli.BoolFlag{Name: "float", Local: true, Usage: "write 32-bit floats instead of 16-bit integers", HideDefault: true}
 }
 
-func sampleFormat(c *cli.Context) audio.Format {
+func sampleFormat(c *cli.Command) audio.Format {
 	if c.Bool("float") {
 		return audio.Float32
 	}
@@ -52,12 +52,12 @@ func sampleFormat(c *cli.Context) audio.Format {
 func deviceFlags() []cli.Flag {
 	return []cli.Flag{
 		command.DeviceFlag(),
-		&cli.BoolFlag{Name: "use_cuda", Usage: "true is --device cuda, and false --device cpu", DisableDefaultText: true},
-		&cli.StringFlag{Name: "precision", Value: "bf16", Usage: "`bf16` uses 16 bits where that is faster; fp32 never does"},
+		&cli.BoolFlag{Name: "use_cuda", Local: true, Usage: "true is --device cuda, and false --device cpu", HideDefault: true},
+		&cli.StringFlag{Name: "precision", Local: true, Value: "bf16", Usage: "`bf16` uses 16 bits where that is faster; fp32 never does"},
 	}
 }
 
-func openVoice(c *cli.Context) (*synth.Synthesizer, error) {
+func openVoice(c *cli.Command) (*synth.Synthesizer, error) {
 	options, err := readOptions(c)
 	if err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ func openVoice(c *cli.Context) (*synth.Synthesizer, error) {
 }
 
 // readOptions gathers the flags that say what to load. A command need not have them all.
-func readOptions(c *cli.Context) (synth.Options, error) {
+func readOptions(c *cli.Command) (synth.Options, error) {
 	o := synth.Options{
 		ModelPath: c.String("model_path"), ConfigPath: c.String("config_path"), SpeakersPath: c.String("speakers_file_path"),
 		VocoderPath: c.String("vocoder_path"), VocoderConfigPath: c.String("vocoder_config_path"),

@@ -9,14 +9,14 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/syrinx-tts/syrinx/internal/command"
 	"github.com/syrinx-tts/syrinx/internal/launch"
 )
 
 func main() {
-	app := &cli.App{
+	app := &cli.Command{
 		Name:  "tts",
 		Usage: "speak text with a trained voice",
 		UsageText: command.Usage("tts --text TEXT|--text_file FILE --model_path PATH [options]\ntts COMMAND --help",
@@ -35,12 +35,11 @@ func main() {
 // interruptible turns Ctrl-C into a cancelled context, so that the action
 // removes its unfinished file. A second Ctrl-C ends the process at once.
 func interruptible(action cli.ActionFunc) cli.ActionFunc {
-	return func(c *cli.Context) error {
-		ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
+	return func(ctx context.Context, c *cli.Command) error {
+		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		context.AfterFunc(ctx, stop)
-		c.Context = ctx
-		err := action(c)
+		err := action(ctx, c)
 		if err != nil && ctx.Err() != nil {
 			return errors.Join(launch.ErrInterrupted, err)
 		}

@@ -1,10 +1,11 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/syrinx-tts/syrinx/audio"
 	"github.com/syrinx-tts/syrinx/internal/command"
@@ -23,7 +24,7 @@ func melCommand() *cli.Command {
 	}
 }
 
-func writeMel(c *cli.Context) error {
+func writeMel(_ context.Context, c *cli.Command) error {
 	if err := expect(c, "config"); err != nil {
 		return err
 	}

@@ -2,20 +2,21 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/syrinx-tts/syrinx/audio"
 	"github.com/syrinx-tts/syrinx/synth"
 )
 
 // record speaks each prompt of the script into its file.
-func record(c *cli.Context, script *synth.Script, rate int, paths []string) error {
+func record(ctx context.Context, c *cli.Command, script *synth.Script, rate int, paths []string) error {
 	recorders := []*recorder{{paths: paths, rate: rate, format: sampleFormat(c)}}
 	var piped string
 	if c.Bool("pipe_out") && !isStdout(paths[0]) {
@@ -32,7 +33,7 @@ func record(c *cli.Context, script *synth.Script, rate int, paths []string) erro
 		defer r.abort()
 	}
 	report, samples := progress("files"), 0
-	err := script.Speak(c.Context, c.Uint64("seed"), func(s synth.Sentence) (err error) {
+	err := script.Speak(ctx, c.Uint64("seed"), func(s synth.Sentence) (err error) {
 		report(s.Prompt, len(paths))
 		samples += len(s.Samples)
 		if s.Warning != "" {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log"
@@ -10,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/syrinx-tts/syrinx/internal/command"
 	"github.com/syrinx-tts/syrinx/internal/server"
@@ -23,9 +24,9 @@ func serveCommand() *cli.Command {
 			"tts serve --model_path runs/voice --vocoder_path runs/vocoder --port 5002"),
 		Flags: slices.Concat(voiceFlags(), vocoderFlags(), []cli.Flag{
 			&cli.StringFlag{Name: "host", Value: "127.0.0.1", Usage: "the `ADDRESS` to listen on; 0.0.0.0 lets in anyone who can reach this machine"},
-			&cli.IntFlag{Name: "port", Base: 10, Value: 5002, Usage: "the port `N`; 0 picks a free one"},
-			&cli.IntFlag{Name: "max_text", Base: 10, Value: 5000, Usage: "refuse a text of more than `N` characters"},
-			&cli.IntFlag{Name: "max_requests", Base: 10, Value: 32, Usage: "refuse a request while `N` others are being spoken"},
+			&cli.IntFlag{Name: "port", Value: 5002, Usage: "the port `N`; 0 picks a free one"},
+			&cli.IntFlag{Name: "max_text", Value: 5000, Usage: "refuse a text of more than `N` characters"},
+			&cli.IntFlag{Name: "max_requests", Value: 32, Usage: "refuse a request while `N` others are being spoken"},
 			&cli.StringFlag{Name: "speaker_idx", Usage: "the speaker's `NAME`, for a request that gives none"},
 			&cli.StringFlag{Name: "locale", Value: "en", Usage: "the `LOCALE` that MaryTTS clients are told"},
 			seedFlag(),
@@ -36,7 +37,7 @@ func serveCommand() *cli.Command {
 	}
 }
 
-func serve(c *cli.Context) error {
+func serve(ctx context.Context, c *cli.Command) error {
 	if err := checkServeFlags(c); err != nil {
 		return err
 	}
@@ -57,17 +58,17 @@ func serve(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := voice.WarmUp(c.Context); err != nil {
+	if err := voice.WarmUp(ctx); err != nil {
 		return err
 	}
 	if !server.IsLoopback(listener) {
 		warn("the server has no password, and anyone who can reach this machine can use it")
 	}
 	fmt.Printf("Listening on http://%s\n", listener.Addr())
-	return s.Serve(c.Context, listener)
+	return s.Serve(ctx, listener)
 }
 
-func checkServeFlags(c *cli.Context) error {
+func checkServeFlags(c *cli.Command) error {
 	for _, limit := range []struct {
 		flag      string
 		low, high int

@@ -2,13 +2,14 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/syrinx-tts/syrinx/dataset"
 	"github.com/syrinx-tts/syrinx/synth"
@@ -25,28 +26,29 @@ var refusedFlags = map[string]string{
 
 const noDownloads = "tts downloads nothing; fetch the model yourself and give its folder as "
 
+// speakFlags are those of tts itself. Each is Local, or every command would accept it and do nothing with it.
 func speakFlags() []cli.Flag {
 	flags := slices.Concat([]cli.Flag{
-		&cli.StringFlag{Name: "text", Usage: "the `TEXT` to speak, of any length"},
-		&cli.StringFlag{Name: "text_file", Usage: "speak each id|text line of `FILE` into id.wav"},
-		&cli.StringFlag{Name: "out_path", Usage: "`PATH` of the WAV file, or of the folder for --text_file", DefaultText: defaultOutput + "[.wav]"},
-		&cli.BoolFlag{Name: "pipe_out", Usage: "also write the WAV file to standard output", DisableDefaultText: true},
+		&cli.StringFlag{Name: "text", Local: true, Usage: "the `TEXT` to speak, of any length"},
+		&cli.StringFlag{Name: "text_file", Local: true, Usage: "speak each id|text line of `FILE` into id.wav"},
+		&cli.StringFlag{Name: "out_path", Local: true, Usage: "`PATH` of the WAV file, or of the folder for --text_file", DefaultText: defaultOutput + "[.wav]"},
+		&cli.BoolFlag{Name: "pipe_out", Local: true, Usage: "also write the WAV file to standard output", HideDefault: true},
 		floatFlag(), seedFlag(),
 	}, voiceFlags(), vocoderFlags(), []cli.Flag{
-		&cli.StringFlag{Name: "speaker_idx", Usage: "the speaker's `NAME`, if the voice has several"},
-		&cli.BoolFlag{Name: "list_speaker_idxs", Usage: "print the speakers' names", DisableDefaultText: true},
+		&cli.StringFlag{Name: "speaker_idx", Local: true, Usage: "the speaker's `NAME`, if the voice has several"},
+		&cli.BoolFlag{Name: "list_speaker_idxs", Local: true, Usage: "print the speakers' names", HideDefault: true},
 	}, deviceFlags())
 	for name := range refusedFlags {
 		if name == "list_models" {
-			flags = append(flags, &cli.BoolFlag{Name: name, Hidden: true})
+			flags = append(flags, &cli.BoolFlag{Name: name, Local: true, Hidden: true})
 		} else {
-			flags = append(flags, &cli.StringFlag{Name: name, Hidden: true})
+			flags = append(flags, &cli.StringFlag{Name: name, Local: true, Hidden: true})
 		}
 	}
 	return flags
 }
 
-func speak(c *cli.Context) error {
+func speak(ctx context.Context, c *cli.Command) error {
 	if err := checkSpeakFlags(c); err != nil {
 		return err
 	}
@@ -62,7 +64,7 @@ func speak(c *cli.Context) error {
 		return err
 	}
 	defer s.Close()
-	script, err := s.Prepare(c.Context, prompts...)
+	script, err := s.Prepare(ctx, prompts...)
 	if err != nil {
 		return err
 	}
@@ -75,10 +77,10 @@ func speak(c *cli.Context) error {
 	if len(script.Dropped) > 0 {
 		warn(script.Dropped.String())
 	}
-	return record(c, script, s.SampleRate(), paths)
+	return record(ctx, c, script, s.SampleRate(), paths)
 }
 
-func checkSpeakFlags(c *cli.Context) error {
+func checkSpeakFlags(c *cli.Command) error {
 	for _, name := range c.LocalFlagNames() {
 		if reason, refused := refusedFlags[name]; refused {
 			return fmt.Errorf("--%s cannot be used: %s", name, reason)
@@ -98,14 +100,14 @@ func checkSpeakFlags(c *cli.Context) error {
 }
 
 // expectModels checks voiceFlags and vocoderFlags.
-func expectModels(c *cli.Context) error {
+func expectModels(c *cli.Command) error {
 	if c.String("vocoder_config_path") != "" && c.String("vocoder_path") == "" {
 		return errors.New("--vocoder_config_path needs --vocoder_path")
 	}
 	return expect(c, "model_path")
 }
 
-func listSpeakers(c *cli.Context) error {
+func listSpeakers(c *cli.Command) error {
 	s, err := openVoice(c)
 	if err != nil {
 		return err
@@ -123,7 +125,7 @@ func listSpeakers(c *cli.Context) error {
 const defaultOutput = "tts_output"
 
 // readPrompts returns what is to be said, and the file for each prompt.
-func readPrompts(c *cli.Context) (prompts []synth.Prompt, paths []string, err error) {
+func readPrompts(c *cli.Command) (prompts []synth.Prompt, paths []string, err error) {
 	speaker, out := c.String("speaker_idx"), c.String("out_path")
 	if c.IsSet("text") {
 		return []synth.Prompt{{Text: c.String("text"), Speaker: speaker}}, []string{cmp.Or(out, defaultOutput+".wav")}, nil

@@ -1,11 +1,12 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"strings"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/syrinx-tts/syrinx/audio"
 	"github.com/syrinx-tts/syrinx/internal/command"
@@ -25,7 +26,7 @@ func vocodeCommand() *cli.Command {
 	}
 }
 
-func vocode(c *cli.Context) error {
+func vocode(ctx context.Context, c *cli.Command) error {
 	if err := expect(c, "vocoder_path"); err != nil {
 		return err
 	}
@@ -52,7 +53,7 @@ func vocode(c *cli.Context) error {
 	}
 	defer wav.Abort()
 	var peak float32
-	err = vocoder.Vocode(c.Context, mel, c.Uint64("seed"), func(samples []float32) error {
+	err = vocoder.Vocode(ctx, mel, c.Uint64("seed"), func(samples []float32) error {
 		for _, x := range samples {
 			peak = max(peak, x, -x)
 		}

@@ -4,13 +4,14 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
 	"time"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/syrinx-tts/syrinx/internal/command"
 	"github.com/syrinx-tts/syrinx/internal/device"
@@ -23,7 +24,7 @@ const unseenNumber = "31415"
 const voiceSteps, vocoderSteps = 800, 4000
 
 func main() {
-	command.Main(&cli.App{
+	command.Main(&cli.Command{
 		Name:  "syrinx-demo",
 		Usage: "train a small voice on ten recorded digits, and have it say a new number",
 		UsageText: command.Usage("syrinx-demo [options]\nEverything is written to "+outDir+", in place of an earlier demo's output.",
@@ -36,7 +37,7 @@ func main() {
 	}, os.Args)
 }
 
-func start(c *cli.Context) error {
+func start(_ context.Context, c *cli.Command) error {
 	if c.Args().Present() {
 		return fmt.Errorf("unexpected argument %q; see syrinx-demo --help", c.Args().First())
 	}

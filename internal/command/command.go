@@ -2,11 +2,13 @@
 package command
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/syrinx-tts/syrinx/internal/device"
 	"github.com/syrinx-tts/syrinx/internal/launch"
@@ -16,16 +18,17 @@ import (
 const interruptedStatus = 130
 
 // Main runs the app and exits. An error is one message, without the help text.
-func Main(app *cli.App, args []string) {
+func Main(app *cli.Command, args []string) {
 	app.HideHelpCommand, app.DisableSliceFlagSeparator = true, true
-	app.ExitErrHandler = func(*cli.Context, error) {}
+	app.StopOnNthArg = new(1) // so that a stray word is reported, and not taken for the topic of a later --help
+	app.ExitErrHandler = func(context.Context, *cli.Command, error) {}
 	app.OnUsageError = usageError
-	app.Version, cli.VersionPrinter = Release, func(*cli.Context) { fmt.Println(Version()) }
+	app.Version, cli.VersionPrinter = Release, func(*cli.Command) { fmt.Println(Version()) }
 	addCompletion(app)
 	for _, c := range app.Commands {
-		c.HideHelpCommand, c.OnUsageError = true, usageError
+		c.DisableSliceFlagSeparator = true // which a command does not inherit
 	}
-	err := app.Run(args)
+	err := app.Run(context.Background(), args)
 	switch {
 	case err == nil:
 		os.Exit(0)
@@ -38,11 +41,14 @@ func Main(app *cli.App, args []string) {
 	os.Exit(1)
 }
 
-func usageError(c *cli.Context, err error, _ bool) error {
-	return fmt.Errorf("%w; see %s --help", err, c.Command.HelpName)
+// parserJargon is what the library puts before the reason that a value is not a number.
+var parserJargon = regexp.MustCompile(`strconv\.\w+: parsing ".*": `)
+
+func usageError(_ context.Context, c *cli.Command, err error, _ bool) error {
+	return fmt.Errorf("%s; see %s --help", parserJargon.ReplaceAllString(err.Error(), ""), c.FullName())
 }
 
 // DeviceFlag returns --device.
 func DeviceFlag() cli.Flag {
-	return &cli.StringFlag{Name: "device", Value: device.Auto, Usage: "`auto`, cpu or cuda; auto uses a GPU if the machine has one"}
+	return &cli.StringFlag{Name: "device", Local: true, Value: device.Auto, Usage: "`auto`, cpu or cuda; auto uses a GPU if the machine has one"}
 }

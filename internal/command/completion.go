@@ -1,13 +1,14 @@
 package command
 
 import (
+	"context"
 	"embed"
 	"fmt"
 	"slices"
 	"strings"
 	"text/template"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 )
 
 // The library's own scripts are not used: those for bash and zsh run the command with the
@@ -22,14 +23,14 @@ var choices = map[string]string{
 }
 
 // addCompletion gives the app --completion SHELL, which replaces its action.
-func addCompletion(app *cli.App) {
-	app.Flags = append(app.Flags, &cli.StringFlag{Name: "completion", Usage: "print the completion script for `SHELL`: bash, zsh or fish"})
+func addCompletion(app *cli.Command) {
+	app.Flags = append(app.Flags, &cli.StringFlag{Name: "completion", Local: true, Usage: "print the completion script for `SHELL`: bash, zsh or fish"})
 	action := app.Action
-	app.Action = func(c *cli.Context) error {
+	app.Action = func(ctx context.Context, c *cli.Command) error {
 		if c.IsSet("completion") {
 			return writeCompletion(app, c.String("completion"))
 		}
-		return action(c)
+		return action(ctx, c)
 	}
 }
 
@@ -41,7 +42,7 @@ type offer struct {
 	Choices     string
 }
 
-func writeCompletion(app *cli.App, shell string) error {
+func writeCompletion(app *cli.Command, shell string) error {
 	if !slices.Contains(strings.Fields(choices["completion"]), shell) {
 		return fmt.Errorf("--completion is %q; use bash, zsh or fish", shell)
 	}
@@ -51,7 +52,7 @@ func writeCompletion(app *cli.App, shell string) error {
 	}
 	var commands []offer
 	for _, c := range app.VisibleCommands() {
-		commands = append(commands, offer{Name: c.Name, Usage: c.Usage, Flags: offers(append(c.VisibleFlags(), cli.HelpFlag))})
+		commands = append(commands, offer{Name: c.Name, Usage: c.Usage, Flags: offers(c.VisibleFlags())})
 	}
 	return script.Execute(app.Writer, map[string]any{
 		"Name": app.Name, "ID": fmt.Sprintf("%x", app.Name), // any file name, as part of a function's name

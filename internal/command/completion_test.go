@@ -1,6 +1,7 @@
 package command
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -8,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/urfave/cli/v2"
+	"github.com/urfave/cli/v3"
 
 	"github.com/syrinx-tts/syrinx/internal/command/commandtest"
 )
@@ -26,7 +27,7 @@ var completers = map[string][]string{
 
 func script(shell string) (string, error) {
 	var out strings.Builder
-	app := &cli.App{
+	app := &cli.Command{
 		Name: "my-say", Writer: &out,
 		Flags: []cli.Flag{
 			DeviceFlag(), &cli.BoolFlag{Name: "debug", Hidden: true},
@@ -35,7 +36,7 @@ func script(shell string) (string, error) {
 		Commands: []*cli.Command{{Name: "serve", Usage: "it's: a server", Flags: []cli.Flag{&cli.IntFlag{Name: "depth"}}}},
 	}
 	addCompletion(app)
-	err := app.Run([]string{app.Name, "--completion", shell})
+	err := app.Run(context.Background(), []string{app.Name, "--completion", shell})
 	return out.String(), err
 }
 
@@ -52,7 +53,7 @@ func TestShellsComplete(t *testing.T) {
 			}
 			for line, want := range map[string]string{
 				"my-say se": "serve", "my-say --de": "--device", "my-say --co": "--completion --config",
-				"my-say --device c": "cpu cuda", "my-say serve --de": "--depth", "my-say --config se": "",
+				"my-say --device c": "cpu cuda", "my-say serve --": "--depth --help", "my-say --config se": "",
 			} {
 				cmd := exec.Command(program, args...)
 				cmd.Dir, cmd.Env = dir, append(os.Environ(), "HOME="+t.TempDir(), "SCRIPT=./.script", "LINE="+line)
