@@ -56,7 +56,7 @@ func (s *Synthesizer) Prepare(ctx context.Context, prompts ...Prompt) (*Script, 
 			return nil, err
 		}
 		for _, part := range text.Split(prompt.Text, s.pieceLimit) {
-			pieces = append(pieces, piece{Sentence: tacotron.Sentence{Speaker: speaker}, prompt: i, text: part})
+			pieces = append(pieces, piece{Speaker: speaker, prompt: i, text: part})
 			texts = append(texts, part)
 		}
 	}

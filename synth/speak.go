@@ -75,7 +75,7 @@ func (s *Script) speak(ctx context.Context, seed uint64, ahead int, emit func(Se
 // WarmUp speaks a few symbols to no one, so that the first real sentence does not wait for the weights to be laid out.
 func (s *Synthesizer) WarmUp(ctx context.Context) error {
 	const symbols = 16
-	script := Script{synthesizer: s, prompts: []Prompt{{}}, pieces: []piece{{Sentence: tacotron.Sentence{IDs: make([]int, symbols)}}}}
+	script := Script{synthesizer: s, prompts: []Prompt{{}}, pieces: []piece{{IDs: make([]int, symbols)}}}
 	if err := script.Stream(ctx, 0, func(Sentence) error { return nil }); !errors.Is(err, ErrStepLimit) {
 		return err
 	}

@@ -143,7 +143,7 @@ func TestGoldenHinge(t *testing.T) {
 		r := newTrial(t, "hinge_loss")
 		scores := func(key string) []verdict { return []verdict{{r.input(key + ".0")}, {r.input(key + ".1")}} }
 		fake, real := scores("input/score_fake"), scores("input/score_real")
-		m := &gan{config: &Config{Losses: Losses{UseHinge: true, HingeWeight: 1}}}
+		m := &gan{config: &Config{UseHinge: true, HingeWeight: 1}}
 		keys := map[string]string{
 			"D_loss": "D", "D_hinge_gan_loss": "D", "D_hinge_gan_real_loss": "D_real", "D_hinge_gan_fake_loss": "D_fake",
 			"G_loss": "G", "G_adv_loss": "G", "G_hinge_fake_loss": "G",

@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"slices"
 
 	"github.com/syrinx-tts/syrinx/graph"
 )
@@ -26,8 +27,7 @@ var transducerLoss = &graph.HostOp{
 			reach, _ := l.reach()
 			visits := make([]float64, len(reach))
 			visits[len(visits)-1] = 1
-			for i := len(l.moves) - 1; i >= 0; i-- {
-				m := l.moves[i]
+			for _, m := range slices.Backward(l.moves) {
 				share := visits[m.to] * math.Exp(reach[m.from]+float64(l.scores[m.score])-reach[m.to])
 				visits[m.from] += share
 				inGrads[0].Data[m.score] = -grad * float32(share)

@@ -49,7 +49,7 @@ func TestLocate(t *testing.T) {
 		{"", Flags{Nodes: 2, Rank: new(1), Addr: "head", Port: 70000}, "1 to 65535"},
 	} {
 		t.Run(c.want, func(t *testing.T) {
-			for _, variable := range strings.Fields(c.variables) {
+			for variable := range strings.FieldsSeq(c.variables) {
 				name, value, _ := strings.Cut(variable, "=")
 				t.Setenv(name, value)
 			}

@@ -57,7 +57,7 @@ func (d *Document) undeclaredKeys() map[string]*node {
 	if d.isVocoder() {
 		inert += inertVocoderKeys
 	}
-	for _, key := range strings.Fields(inert) {
+	for key := range strings.FieldsSeq(inert) {
 		accepted[key] = nil
 	}
 	return accepted

@@ -101,8 +101,8 @@ func (n *node) at(key string) *node {
 
 // take removes a dotted key and returns its value.
 func (n *node) take(key string) *node {
-	if i := strings.LastIndexByte(key, '.'); i >= 0 {
-		n, key = n.at(key[:i]), key[i+1:]
+	if parent, last, ok := strings.CutLast(key, "."); ok {
+		n, key = n.at(parent), last
 	}
 	if !n.is(block) {
 		return nil

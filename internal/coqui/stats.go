@@ -93,7 +93,7 @@ func (s *Stats) check(audio any) error {
 	if bands, ok := live["num_mels"].(float64); ok && int(bands) != len(s.MelMean) {
 		differences = append(differences, fmt.Sprintf("audio.num_mels %d (the config has %v)", len(s.MelMean), bands))
 	}
-	for _, key := range strings.Fields(featureKeys) {
+	for key := range strings.FieldsSeq(featureKeys) {
 		then, now := setting(s.audio, key), setting(live, key)
 		if then != nil && now != nil && !reflect.DeepEqual(then, now) {
 			differences = append(differences, fmt.Sprintf("audio.%s %.40s (the config has %v)", key, fmt.Sprint(then), now))

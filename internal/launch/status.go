@@ -49,7 +49,7 @@ func (s status) String() string {
 var current = struct {
 	sync.Mutex
 	status
-}{status: status{Phase: Starting}}
+}{Phase: Starting}
 
 // At tells the launcher, if there is one, that the worker has moved on.
 func At(step int, phase Phase) {

@@ -106,8 +106,8 @@ func (g *gallery) add(step int, file string, data []byte) {
 	g.bytes, g.files = g.bytes+int64(len(data)), g.files+1
 	name := strings.TrimSuffix(file, filepath.Ext(file))
 	group := name
-	if hyphen := strings.LastIndexByte(name, '-'); hyphen >= 0 {
-		group, name = name[:hyphen], name[hyphen+1:]
+	if before, after, ok := strings.CutLast(name, "-"); ok {
+		group, name = before, after
 	}
 	s := g.subject(group)
 	if len(s.Views) == 0 || s.Views[len(s.Views)-1].Step != step {

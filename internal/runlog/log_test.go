@@ -158,7 +158,7 @@ func TestLongCountShowsLifeWhenPiped(t *testing.T) {
 }
 
 func TestBarFitsEveryWidth(t *testing.T) {
-	p := progress{Plan: Plan{Last: 100_000}}
+	p := progress{Last: 100_000}
 	p.add(step(50_000))
 	for width, want := range map[int]string{
 		110: "step 50000/100000 [====     ]  G_loss 1.235  D_loss 0.5  G_stft_loss_mg 0.25  250 ms/step  data 2%  3h28m left",

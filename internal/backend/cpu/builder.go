@@ -7,7 +7,6 @@ import (
 
 	"github.com/syrinx-tts/syrinx/internal/compile"
 	"github.com/syrinx-tts/syrinx/internal/ints"
-	"github.com/syrinx-tts/syrinx/internal/profile"
 )
 
 // Memory of the back end's own, numbered before the plan's buffers.
@@ -109,7 +108,7 @@ func (b *builder) add(j job) { b.jobs = append(b.jobs, &entry{job: j, Timing: de
 
 // helper returns a job that prepares or completes the current step's work.
 func (b *builder) helper(what string, j job) *entry {
-	return &entry{job: j, Timing: profile.Timing{Path: b.current.Source().Path, Kind: what, Shape: describe(b.current).Shape}}
+	return &entry{job: j, Path: b.current.Source().Path, Kind: what, Shape: describe(b.current).Shape}
 }
 
 func (b *builder) step(step compile.Step) {

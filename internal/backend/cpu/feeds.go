@@ -55,7 +55,7 @@ func (b *builder) feedOf(d domain, step compile.Step, v *compile.View) (feed, bo
 		rows = v.Transposed(0, 2, 1)
 	}
 	rows, ok := d.split(rows)
-	return feed{place: place{buffer: b.index(v.Buffer)}, item: v.Buffer.Size / d.items, row: v.Buffer.Size / d.rows()}, ok && d.ownRows(rows)
+	return feed{buffer: b.index(v.Buffer), item: v.Buffer.Size / d.items, row: v.Buffer.Size / d.rows()}, ok && d.ownRows(rows)
 }
 
 // wish replaces the worker's wish list with the feeds of a tile.

@@ -69,7 +69,7 @@ func (b *builder) newAssembler(views []compile.View, operations int, folded func
 	for i, v := range views {
 		inner[i] = withinTile(v)
 	}
-	return &assembler{builder: b, formula: formula{tiling: newTiling(inner, operations, b.kernels.Lanes, folded)}}
+	return &assembler{builder: b, tiling: newTiling(inner, operations, b.kernels.Lanes, folded)}
 }
 
 func (f *formula) tilesPerTask() int {
