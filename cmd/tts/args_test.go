@@ -45,7 +45,7 @@ func TestUsageErrors(t *testing.T) {
 	for line, message := range map[string]string{
 		"serve --port x":              `invalid value "x" for flag -port: invalid syntax; see tts serve --help`,
 		"--seed 99999999999999999999": "for flag -seed: value out of range; see tts --help",
-		"serve --port 0x10000":        "--port is 65536",
+		"serve --port 070000":         "--port is 70000",
 	} {
 		f.refuses(message, strings.Fields(line)...)
 	}

@@ -19,14 +19,15 @@ const interruptedStatus = 130
 
 // Main runs the app and exits. An error is one message, without the help text.
 func Main(app *cli.Command, args []string) {
-	app.HideHelpCommand, app.DisableSliceFlagSeparator = true, true
+	app.HideHelpCommand = true
 	app.StopOnNthArg = new(1) // so that a stray word is reported, and not taken for the topic of a later --help
 	app.ExitErrHandler = func(context.Context, *cli.Command, error) {}
 	app.OnUsageError = usageError
 	app.Version, cli.VersionPrinter = Release, func(*cli.Command) { fmt.Println(Version()) }
 	addCompletion(app)
-	for _, c := range app.Commands {
-		c.DisableSliceFlagSeparator = true // which a command does not inherit
+	for _, c := range append([]*cli.Command{app}, app.Commands...) {
+		c.DisableSliceFlagSeparator = true
+		readDecimals(c.Flags)
 	}
 	err := app.Run(context.Background(), args)
 	switch {
@@ -39,6 +40,20 @@ func Main(app *cli.Command, args []string) {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", app.Name, err)
 	}
 	os.Exit(1)
+}
+
+// readDecimals keeps --steps 0100 from meaning 64.
+func readDecimals(flags []cli.Flag) {
+	for _, flag := range flags {
+		switch number := flag.(type) {
+		case *cli.IntFlag:
+			number.Config.Base = 10
+		case *cli.UintFlag:
+			number.Config.Base = 10
+		case *cli.Uint64Flag:
+			number.Config.Base = 10
+		}
+	}
 }
 
 // parserJargon is what the library puts before the reason that a value is not a number.
